@@ -1,0 +1,1 @@
+"""The mathematics of driftline, with no I/O."""

@@ -1,0 +1,1 @@
+"""Anomaly detection for telemetry that already flows through Kafka."""

@@ -1,0 +1,1 @@
+"""From messages and files to batches of records. Nothing here remembers anything."""

@@ -1,0 +1,1 @@
+"""The scoring core: batches go in; assignments, events and changed state come out. No I/O."""
