@@ -1,0 +1,1 @@
+"""A local Kafka broker and a demo, for trying driftline out."""
