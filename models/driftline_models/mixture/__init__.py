@@ -1,0 +1,40 @@
+"""A Gaussian mixture for each stream, whose weights decay with time (after Nissenbaum's decayed EM)."""
+
+from driftline_models.mixture.layout import new_row, new_scratch, slots_of
+from driftline_models.mixture.state import Cluster, clusters_of, process, widen
+from driftline_models.mixture.step import (
+    assign,
+    cluster_age,
+    cluster_id,
+    cluster_mean,
+    cluster_share,
+    cluster_variance,
+    distance,
+    is_warm,
+    learn,
+    present_features,
+    residual,
+    surprise,
+)
+
+__all__ = [
+    "Cluster",
+    "assign",
+    "cluster_age",
+    "cluster_id",
+    "cluster_mean",
+    "cluster_share",
+    "cluster_variance",
+    "clusters_of",
+    "distance",
+    "is_warm",
+    "learn",
+    "new_row",
+    "new_scratch",
+    "present_features",
+    "process",
+    "residual",
+    "slots_of",
+    "surprise",
+    "widen",
+]

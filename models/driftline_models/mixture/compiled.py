@@ -1,0 +1,66 @@
+"""How the per-record kernels are compiled and how they address memory."""
+
+import functools
+import inspect
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeAlias, TypeVar
+
+import numba
+from numba.core import types
+from numba.extending import intrinsic
+
+# The address of float64 values inside an array. Unlike a slice it has no reference count and no
+# negative indices. It is valid only while a caller holds the array.
+Pointer: TypeAlias = Any
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+@functools.cache
+def _checksum(folder: Path) -> int:
+    sources = sorted({*folder.glob("*.py"), *Path(__file__).parent.glob("*.py")})
+    return zlib.crc32(b"".join(source.read_bytes() for source in sources))
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that allocates nothing, with no reference counting, and cache it."""
+    # Numba's cache misses changes to callees in other files, so the entry's name covers them.
+    function.__qualname__ += f"_{_checksum(Path(inspect.getfile(function)).parent):08x}"
+    return numba.njit(cache=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True)(function)
+
+
+def helper(function: Function) -> Function:
+    """Compile a function that only kernels call. It is cached as a part of them."""
+    return numba.extending.register_jitable(error_model="numpy", _nrt=False)(function)
+
+
+def accessor(function: Function) -> Function:
+    """A helper so small that it is always inlined."""
+    return numba.extending.register_jitable(error_model="numpy", _nrt=False, forceinline=True)(function)
+
+
+@intrinsic
+def at(_typing: Any, base: Any, offset: Any) -> Any:
+    """A pointer `offset` values past a pointer, or into a contiguous float64 array."""
+    is_array = isinstance(base, types.Array)
+    if base.dtype != types.float64 or (is_array and base.layout != "C"):
+        return None
+
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        start = context.make_array(base)(context, builder, arguments[0]).data if is_array else arguments[0]
+        return builder.gep(start, [arguments[1]])
+
+    return types.CPointer(types.float64)(base, types.intp), generate
+
+
+@accessor
+def fill(target: Pointer, value: float, count: int) -> None:
+    for i in range(count):
+        target[i] = value
+
+
+@accessor
+def copy(target: Pointer, source: Pointer, count: int) -> None:
+    for i in range(count):
+        target[i] = source[i]
