@@ -4,6 +4,7 @@ import fcntl
 import os
 import re
 import shutil
+import signal
 import socket
 import struct
 import subprocess
@@ -121,8 +122,11 @@ class Broker:
         """Block while the broker runs, and raise if anything but `stop` or `kill` ends it."""
         if process := self._process:
             status = process.wait()
-            if self._process is process:
-                raise self._failure(f"died with status {status}")
+            if self._process is not process:
+                return
+            if status < 0:
+                raise self._failure(f"was ended by {signal.Signals(-status).name}")
+            raise self._failure(f"ended with status {status}")
 
     def _end(self, grace_s: float) -> None:
         process, self._process = self._process, None
@@ -196,9 +200,9 @@ class Broker:
         output = self.log.read_bytes()[self._log_start :].decode(errors="replace")
         # Java prints the root cause of an exception last.
         causes = re.findall(r"(?:Exception|Error): (.+)", output)
-        cause = f": {causes[-1].rstrip('. ')}" if causes else ""
+        cause = f" Its last error: {causes[-1].rstrip('. ')}." if causes else ""
         where = "" if self._is_temporary else f" Its log is {self.log}."
-        return DriftlineError(f"The Kafka broker at {self.address} {what}{cause}.{where}")
+        return DriftlineError(f"The Kafka broker at {self.address} {what}.{cause}{where}")
 
 
 def _java_command() -> list[str]:
