@@ -1,0 +1,57 @@
+"""Rows as named columns of raw values: what every reader gives, and what `Assembler` takes."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count
+from typing import Any, NamedTuple
+
+import numpy as np
+
+Value = int | float | str | bool | None
+# A value for every row, or for some rows by their number. Null and absent mean the same.
+Column = list[Value] | dict[int, Value]
+
+# `replay` adds these to a message. They are never features.
+ROW = "_row"
+TAGS = "_tags"
+
+
+class Columns(NamedTuple):
+    size: int
+    named: dict[str, Column]
+    faults: dict[int, str]  # why a row cannot be used; the first reason stands
+
+    def coalesce(self, names: Sequence[str]) -> list[Value]:
+        """Each row's first value, under any of `names`, that is not null or empty."""
+        columns = [self.named[name] for name in names if name in self.named]
+        if len(columns) == 1 and isinstance(columns[0], list):
+            return columns[0]
+        values: list[Value] = [None] * self.size
+        for column in reversed(columns):
+            for row, value in entries(column):
+                if value is not None and value != "":
+                    values[row] = value
+        return values
+
+    def blame(self, codes: np.ndarray, reasons: dict[int, str]) -> None:
+        """Fault the rows whose code has a reason."""
+        if reasons:
+            rows = np.flatnonzero(np.isin(codes, list(reasons)))
+            for row, code in zip(rows.tolist(), codes[rows].tolist(), strict=True):
+                self.faults.setdefault(row, reasons[code])
+
+
+def entries(column: Column) -> Iterable[tuple[int, Value]]:
+    return column.items() if isinstance(column, dict) else enumerate(column)
+
+
+def transpose(cells: list[Value], width: int) -> Iterator[list[Value]]:
+    """The columns of rows that lie end to end."""
+    return (cells[start::width] for start in range(width))
+
+
+def factorize(values: Sequence[Any]) -> tuple[list[Any], np.ndarray]:
+    """The distinct values, and each value's index among them."""
+    index: defaultdict[Any, int] = defaultdict(count().__next__)
+    codes = np.fromiter(map(index.__getitem__, values), np.int32, len(values))
+    return list(index), codes

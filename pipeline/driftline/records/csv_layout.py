@@ -1,0 +1,133 @@
+"""Finds a CSV file's separator and header from its first lines."""
+
+import csv
+import re
+from collections import Counter
+from itertools import islice
+from typing import NamedTuple
+
+from driftline.errors import DriftlineError
+from driftline.records.limits import MAX_FIELDS, MAX_NAME_BYTES, check_length, quote
+from driftline.records.times import is_date, usual_names
+from driftline.records.values import as_number, as_text
+
+# The comma is last because it loses a tie: 1,5;2,5 is two numbers.
+_SEPARATORS = "\t;|,"
+_SAMPLE_LINES = 200
+_EXCEL_HINT = re.compile(r'"?sep=(.)"?')
+_FIGURE = re.compile(r"[-+(−]?\d[\d.,:'\s]*[-)]?")
+
+
+class Layout(NamedTuple):
+    separator: str
+    names: list[str | None]  # None for a column that only numbers the rows
+    header: list[str]  # as written; empty if there is none
+    n_leading_lines: int  # before the data
+
+
+def split_line(line: str, separator: str) -> list[str]:
+    try:
+        return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    except csv.Error:
+        return [line]
+
+
+def find_layout(text: str) -> Layout:
+    all_lines = enumerate(text.split("\n"))
+    lines = dict(
+        islice(((n, line) for n, line in all_lines if line.strip(_SEPARATORS + ' "')), _SAMPLE_LINES)
+    )
+    if not lines:
+        return Layout(",", [], [], 0)
+    separators = _SEPARATORS
+    if hint := _EXCEL_HINT.fullmatch(lines[min(lines)]):
+        separators = hint[1]
+        del lines[min(lines)]
+    separator, width = _find_separator([line for line in lines.values() if line[0] != "#"], separators)
+    if width > MAX_FIELDS:
+        raise DriftlineError(f"it has {width:,} columns, and the limit is {MAX_FIELDS:,}")
+    rows = {n: list(map(as_text, split_line(line, separator))) for n, line in lines.items()}
+    data = [row for row in rows.values() if len(row) == width][-_SAMPLE_LINES // 4 :]
+    at = _find_header(rows, width, data)
+    if at is None:
+        first = min((n for n, line in lines.items() if line[0] != "#"), default=0)
+        if first in rows and len(rows[first]) != width:
+            raise DriftlineError(
+                f"line {first + 1}, {quote(lines[first])}, does not name the {width} columns that "
+                f"{quote(separator)} separates below it; add a header that does"
+            )
+        return Layout(separator, _name([""] * width, data), [], first)
+    header = rows[at]
+    names = [header[0].removeprefix("#").lstrip() or header[0], *header[1:]]
+    while len(names) > width and not names[-1]:
+        names.pop()
+    below = [row for n, row in rows.items() if n > at and len(row) == width]
+    return Layout(separator, _name(names + [""] * (width - len(names)), below), header, at + 1)
+
+
+def _find_separator(lines: list[str], separators: str) -> tuple[str, int]:
+    """The separator that splits most lines into the same number of cells, and that number."""
+    best, best_count = (",", 1), (len(lines) - 1) // 2
+    for separator in separators:
+        widths = Counter(len(split_line(line, separator)) for line in reversed(lines))
+        for width, count in widths.most_common(1):
+            if width > 1 and count > best_count:
+                best, best_count = (separator, width), count
+    return best
+
+
+def _is_value(cell: str) -> bool:
+    return as_number(cell) is not None or bool(_FIGURE.fullmatch(cell)) or is_date(cell)
+
+
+def _find_header(rows: dict[int, list[str]], width: int, data: list[list[str]]) -> int | None:
+    """The line above the data that has words where the data has numbers and dates.
+
+    A title, export details, group names or units may do so too, but have fewer distinct cells.
+    """
+    columns = [[cell for cell in column if cell] for column in zip(*data, strict=True)]
+    measured = [
+        i for i, cells in enumerate(columns) if cells and 2 * sum(map(_is_value, cells)) >= len(cells)
+    ]
+    if width == 1 and not measured and len(data) > 1:
+        raise DriftlineError("it is neither JSON Lines nor a table separated by , ; | or tabs")
+    counting = list(map(str, range(width)))
+    best, best_count = None, 0
+    for n, row in rows.items():
+        if row in (counting, ["", *counting[:-1]]) and n == min(rows) and width > 2:
+            return n  # pandas names columns by their number
+        has_words = not measured or any(not _is_value(row[i]) for i in measured if i < len(row))
+        count = len(set(row) - {""}) + width * bool(usual_names(row) and 2 * sum(map(bool, row)) > width)
+        is_wide_enough = len(row) >= width or not any(any(cells) for cells in columns[len(row) :])
+        if has_words and is_wide_enough and count > best_count:
+            best, best_count = n, count
+        if not measured and len(row) == width and all(row):
+            break
+        if not has_words and len(row) == width and 2 * sum(map(bool, row)) > width:
+            break
+    return best
+
+
+def _name(header: list[str], data: list[list[str]]) -> list[str | None]:
+    """Distinct names. A column with none is named by its position from 0, like an array's items."""
+    names: list[str | None] = []
+    taken = set(header)
+    repeats: Counter[str] = Counter()
+    for position, written in enumerate(header):
+        base = name = written or str(position)
+        if not written and position == 0 and data:
+            first_cells = [row[0] for row in data]
+            if any(header) and first_cells == list(map(str, range(len(data)))):
+                names.append(None)
+                continue
+            if is_date(first_cells[0]) and not usual_names(header):
+                base = name = "time"
+        repeats[base] += 1
+        if repeats[base] > 1 or not written:
+            while name in taken:
+                name = f"{base}#{max(repeats[base], 2)}"
+                repeats[base] += name in taken
+        check_length("a column's name", name, MAX_NAME_BYTES)
+        taken.add(name)
+        names.append(name)
+    return names

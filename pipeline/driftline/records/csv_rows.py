@@ -1,0 +1,100 @@
+"""Blocks of CSV to columns of text."""
+
+import csv
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import reduce
+from operator import iadd
+from typing import Any
+
+from driftline.records.blocks import Block, Rows
+from driftline.records.columns import Column, Columns, transpose
+from driftline.records.csv_layout import Layout
+from driftline.records.values import as_text
+
+# A stray quote must not swallow the rest of the file.
+_MAX_LINES_IN_ROW = 100
+
+
+def csv_rows(blocks: Iterable[Block], layout: Layout) -> Iterator[Rows]:
+    width = len(layout.names)
+    n_leading, unfinished = layout.n_leading_lines, ""
+    for block in blocks:
+        text = unfinished + block.text.split("\n", n_leading)[-1]
+        first_line = block.first_line + n_leading - unfinished.count("\n")
+        n_leading, unfinished = 0, ""
+        faults: dict[int, str] = {}
+        lines: range | list[int]
+        if columns := _split_regular(text, layout):
+            lines = range(first_line, first_line + len(columns[0]))
+        else:
+            cells, lines, unfinished = _split_any(text, layout, first_line, faults, is_last=block.is_last)
+            columns = list(transpose(cells, width))
+        named: dict[str, Column] = {
+            name: column for name, column in zip(layout.names, columns, strict=True) if name is not None
+        }
+        yield Rows(Columns(len(lines), named, faults), lines, block)
+
+
+def _split_regular(text: str, layout: Layout) -> list[list] | None:
+    """The columns, if every line is one row of data with the right width."""
+    separator, width, n_lines = layout.separator, len(layout.names), text.count("\n")
+    if '"' in text:
+        try:
+            rows = list(_reader(text.split("\n")[:-1], separator))
+        except csv.Error:
+            return None
+        if len(rows) != n_lines or set(map(len, rows)) != {width}:
+            return None
+        columns: list[list] = list(transpose(reduce(iadd, rows, []), width))
+    else:
+        cells: list = text.replace("\n", f"{separator}\n{separator}").split(separator)
+        cells.pop()
+        *columns, line_ends = transpose(cells, width + 1)
+        if len(cells) != n_lines * (width + 1) or line_ends.count("\n") != n_lines:
+            return None
+    if (
+        not columns
+        or not all(map(str.strip, columns[0]))
+        or (layout.header and layout.header[0] in columns[0])
+    ):
+        return None  # there may be an empty row, or the header again
+    return columns
+
+
+def _split_any(
+    text: str, layout: Layout, first_line: int, faults: dict[int, str], *, is_last: bool
+) -> tuple[list, list[int], str]:
+    """The rows' cells end to end, their line numbers, and a row that may go on in the next block."""
+    lines = [line + "\n" for line in text.split("\n")[:-1]]
+    width = len(layout.names)
+    cells: list[str] = []
+    numbers: list[int] = []
+    at = 0
+    while at < len(lines):
+        row, n_lines = lines[at][:-1].split(layout.separator), 1
+        reason = ""
+        if '"' in lines[at]:
+            reader = _reader(lines[at : at + _MAX_LINES_IN_ROW], layout.separator)
+            reason = "a quote is out of place or never closed, or a cell is too long"
+            with suppress(csv.Error):
+                row, n_lines, reason = next(reader), reader.line_num, ""
+            if reason and at + reader.line_num == len(lines) and not is_last:
+                return cells, numbers, "".join(lines[at:])
+        is_header = bool(layout.header) and as_text(row[0]) == layout.header[0]
+        if not "".join(row).strip() or (is_header and list(map(as_text, row)) == layout.header):
+            at += n_lines
+            continue
+        if not reason and (len(row) < width or "".join(row[width:]).strip()):
+            reason = f"{len(row):,} cells where the table has {width:,}"
+        if reason:
+            faults[len(numbers)] = reason
+            row, n_lines = [""] * width, 1
+        cells += row[:width]
+        numbers.append(first_line + at)
+        at += n_lines
+    return cells, numbers, ""
+
+
+def _reader(lines: list[str], separator: str) -> Any:
+    return csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ", strict=True)

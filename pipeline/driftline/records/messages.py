@@ -1,0 +1,52 @@
+"""Kafka messages to a batch. What a message gives depends only on that message and the settings."""
+
+from itertools import compress
+from typing import NamedTuple, cast
+
+import numpy as np
+
+from driftline.records.assemble import Assembler
+from driftline.records.batch import Batch, Origin
+from driftline.records.shapes import Parser
+from driftline.settings import Reading
+
+
+class Messages(NamedTuple):
+    """One fetch from one input partition."""
+
+    origin: Origin
+    offsets: list[int]
+    keys: list[bytes | None]
+    values: list[bytes | None]
+    timestamps_ms: list[int]
+
+
+class Reject(NamedTuple):
+    position: int  # in the lists of `Messages`
+    reason: str
+
+
+class Decoder:
+    """Keep one for the life of the process: it gets faster once it has seen a topic's messages."""
+
+    def __init__(self, reading: Reading) -> None:
+        Assembler("", reading)  # wrong settings fail now, not at the first message
+        self._reading = reading
+        self._topics: dict[str, tuple[Parser, Assembler]] = {}
+
+    def decode(self, messages: Messages) -> tuple[Batch, list[Reject]]:
+        """The usable messages' records, and why each other one is not. Tombstones are in neither."""
+        origin, offsets, keys, values, timestamps_ms = messages
+        if origin.topic not in self._topics:
+            self._topics[origin.topic] = Parser(), Assembler(origin.topic, self._reading)
+        parser, assembler = self._topics[origin.topic]
+
+        positions: range | list[int] = range(len(values))
+        if not all(values):
+            is_live = [value is not None for value in values]
+            positions, offsets, keys, values, timestamps_ms = (
+                list(compress(cast(list, entries), is_live)) for entries in (positions, *messages[1:])
+            )
+        columns = parser.parse(cast(list[bytes], values))
+        batch = assembler.assemble(columns, origin, np.fromiter(offsets, np.int64), keys, timestamps_ms)
+        return batch, [Reject(positions[row], reason) for row, reason in sorted(columns.faults.items())]

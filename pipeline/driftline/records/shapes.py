@@ -1,0 +1,161 @@
+"""Messages to columns, quickly.
+
+Most messages of a topic share a few shapes. A msgspec struct made for the union of those decodes
+them with no Python in the loop. It refuses whatever it was not made for, and those messages go one
+by one through `documents`. So the struct changes the speed, and never the result.
+"""
+
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache, reduce
+from operator import iadd
+from statistics import median
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec.structs import astuple
+
+from driftline.records.columns import Column, Columns, Value, transpose
+from driftline.records.documents import Document, children, flatten, is_msgpack, parse
+from driftline.records.limits import MAX_FIELDS, MAX_MESSAGE_BYTES, Unusable
+
+_SAMPLE_SIZE = 128
+# A field that a message lacks costs about a tenth of one that goes the slow way.
+_MAX_SPARSENESS = 10
+# A shape that fits all messages may have grown too wide for them, so this many count as one miss.
+_FITS_PER_MISS = 500
+
+
+class Shape(NamedTuple):
+    is_array: bool
+    members: tuple[tuple[str, "Shape | None"], ...]  # None is a plain value
+
+
+class Compiled(NamedTuple):
+    shape: Shape
+    decode: Callable[[bytes], Any]
+    blank: msgspec.Struct
+
+
+class Parser:
+    """Turns the messages of one topic or file into columns."""
+
+    def __init__(self) -> None:
+        self._compiled: Compiled | None = None
+        self._recent: deque[bytes] = deque(maxlen=_SAMPLE_SIZE)
+        self._misses_until_learning = 0.0
+
+    def parse(self, messages: list[bytes]) -> Columns:
+        is_oversized = max(map(len, messages), default=0) > MAX_MESSAGE_BYTES
+        if not is_oversized:
+            self._recent.extend(messages[-_SAMPLE_SIZE:])
+        if self._misses_until_learning <= 0:
+            self._compiled = _learn(self._recent)
+            self._misses_until_learning = 8 * len(self._recent)
+
+        named: defaultdict[str, Column] = defaultdict(dict)
+        misses: list[int] | range = range(len(messages))
+        if self._compiled:
+            fitting = messages
+            if is_oversized:
+                fitting = [b"" if len(message) > MAX_MESSAGE_BYTES else message for message in messages]
+            structs, misses = _decode(self._compiled, fitting)
+            if len(misses) < len(messages):
+                named.update(_columns(self._compiled.shape, structs, ""))
+        self._misses_until_learning -= len(misses) + len(messages) / _FITS_PER_MISS
+
+        faults = {}
+        for row in misses:
+            try:
+                for name, value in flatten(parse(messages[row])).items():
+                    named[name][row] = value
+            except Unusable as fault:
+                faults[row] = str(fault)
+        return Columns(len(messages), dict(named), faults)
+
+
+def _decode(compiled: Compiled, messages: list[bytes]) -> tuple[list[Any], list[int]]:
+    """A struct for each message, and the rows that got a blank one because they do not fit."""
+    structs: list[Any] = []
+    misses = []
+    rest = map(compiled.decode, messages)
+    while len(structs) < len(messages):
+        try:
+            structs.extend(rest)  # keeps what came before an error, and goes on after it
+        except ValueError:
+            misses.append(len(structs))
+            structs.append(compiled.blank)
+    return structs, misses
+
+
+def _columns(shape: Shape, structs: list[Any], prefix: str) -> Iterator[tuple[str, Column]]:
+    cells: list[Value] = reduce(iadd, map(astuple, structs), [])
+    for (name, member), column in zip(shape.members, transpose(cells, len(shape.members)), strict=True):
+        if member is None:
+            yield prefix + name, column
+        else:
+            yield from _columns(member, column, f"{prefix}{name}.")
+
+
+def _learn(messages: Iterable[bytes]) -> Compiled | None:
+    """A struct for as many of the messages as can share one, if that is at least half."""
+    samples = []
+    for message in messages:
+        try:
+            document = parse(message)
+            samples.append((is_msgpack(message), flatten(document).keys(), document))
+        except Unusable:
+            continue
+    if not samples:
+        return None
+    packed = 2 * sum(sample[0] for sample in samples) > len(samples)
+    max_width = min(MAX_FIELDS, _MAX_SPARSENESS * (3 + median(len(sample[1]) for sample in samples)))
+    union: Shape | None = None
+    names: set[str] = set()
+    n_fitting = 0
+    for sample_is_packed, sample_names, document in samples:
+        if sample_is_packed == packed and len(names | sample_names) <= max_width:
+            try:
+                union = _merge(union, document)
+            except Unusable:
+                continue
+            names.update(sample_names)
+            n_fitting += 1
+    return _compile(union, packed) if union and 2 * n_fitting >= len(samples) else None
+
+
+def _merge(shape: Shape | None, document: Document) -> Shape:
+    """The shape widened to hold the document too."""
+    is_array = isinstance(document, list)
+    if shape and shape.is_array != is_array:
+        raise Unusable
+    members = dict(shape.members if shape else ())
+    for name, value in children(document):
+        is_nested = isinstance(value, dict | list)
+        if name in members and is_nested != bool(members[name]):
+            raise Unusable
+        members[name] = _merge(members.get(name), value) if is_nested else None
+    return Shape(is_array, tuple(members.items()))
+
+
+@lru_cache(maxsize=64)
+def _compile(shape: Shape, packed: bool) -> Compiled | None:
+    try:
+        struct = _struct(shape)
+    except ValueError:  # msgspec takes no quotes or control characters in names
+        return None
+    names = [name for name, _ in _columns(shape, [], "")]
+    if len(set(names)) < len(names):  # one message has "a.b", and another has "b" within "a"
+        return None
+    codec = msgspec.msgpack if packed else msgspec.json
+    return Compiled(shape, codec.Decoder(struct).decode, struct())
+
+
+def _struct(shape: Shape) -> type[msgspec.Struct]:
+    fields = []
+    for index, (name, member) in enumerate(shape.members):
+        inner = _struct(member) if member else None
+        fields.append((f"_{index}", inner or Value, msgspec.field(name=name, default=inner and inner())))
+    return msgspec.defstruct(
+        "Message", fields, array_like=shape.is_array, forbid_unknown_fields=True, frozen=True, gc=False
+    )

@@ -1,0 +1,131 @@
+"""Numbers and dates whose meaning only the whole file shows, rewritten so that each says it alone.
+
+1,234 and 01/02/2024 each have two readings. Other values in the file usually rule one out.
+"""
+
+import re
+from contextlib import suppress
+from typing import Any
+
+from driftline.errors import DriftlineError
+from driftline.records.columns import Columns, entries
+from driftline.records.limits import Unusable, quote
+from driftline.records.times import read_date
+
+_ANY_MARKS = (",", " ", "'", "’", "\xa0", "\u202f", "(", "-\n")
+_SIGN = re.compile(r"\((.+)\)|(.+)-|[-−](.+)")
+_NUMBER = {
+    decimal: re.compile(
+        rf"\+?(\d+|[1-9]\d{{0,2}}(?:[{group} '’\xa0\u202f]\d{{3}})+)(?:[{decimal}](\d+(?:[eE][-+]?\d+)?))?"
+    )
+    for decimal, group in (".,", ",.")
+}
+_DAY_AND_MONTH = re.compile(r"^\s*(\d\d?)[/-](\d\d?)[/-]\d\d", re.MULTILINE)
+_COMPACT_DATES = re.compile(r"(?:(?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d(?:[0-2]\d(?:[0-5]\d){2})?\n)+")
+_SERIAL_DATES = re.compile(r"(?:(?:3[6-9]|4\d|5[0-4])\d{3}(?:[.,]\d+)?\n)+")  # about 2000 to 2050
+_TIME_ONLY = re.compile(r"\s*\d\d?:\d\d")
+
+
+class Numbers:
+    """Decimal commas, marks between thousands, and accountants' minus signs in a CSV file."""
+
+    def __init__(self) -> None:
+        self._decimal: str | None = None
+
+    def respell(self, columns: Columns, names: list[str]) -> None:
+        named: dict[str, Any] = {name: columns.named[name] for name in names}
+        marks = (*_ANY_MARKS, ".") if self._decimal == "," else _ANY_MARKS
+        odd = [name for name, cells in named.items() if _has_any("\n".join(cells) + "\n", marks)]
+        if not odd:
+            return
+        if self._decimal is None:
+            self._decimal = _find_decimal(list(named.values()))
+            if self._decimal == ",":
+                self.respell(columns, names)
+                return
+        for name in odd:
+            cells = named[name]
+            plain = {cell: _plain(cell, self._decimal or ".") for cell in set(cells)}
+            if self._decimal is None:
+                for row, cell in enumerate(cells):
+                    if "," in cell and plain[cell]:
+                        reason = f"the comma in {quote(cell)} could mark decimals or thousands; rewrite it"
+                        columns.faults.setdefault(row, reason)
+            columns.named[name] = [plain[cell] or cell for cell in cells]
+
+
+def _has_any(text: str, marks: tuple[str, ...]) -> bool:
+    return any(mark in text for mark in marks)
+
+
+def _find_decimal(columns: list[list[str]]) -> str | None:
+    """The mark with which more cells read as numbers."""
+    cells = {cell for column in columns for cell in column if "," in cell or "." in cell}
+    lead = sum(bool(_plain(cell, ",")) - bool(_plain(cell, ".")) for cell in cells)
+    return None if lead == 0 else "," if lead > 0 else "."
+
+
+def _plain(cell: str, decimal: str) -> str | None:
+    cell = cell.strip()
+    if negative := _SIGN.fullmatch(cell):
+        cell = negative[negative.lastindex or 0]
+    if not (number := _NUMBER[decimal].fullmatch(cell)):
+        return None
+    whole = number[1] if number[1].isdigit() else re.sub(r"\D", "", number[1])
+    return ("-" if negative else "") + whole + (f".{number[2]}" if number[2] else "")
+
+
+class Dates:
+    """The time column of a file."""
+
+    def __init__(self, *, is_chosen: bool) -> None:
+        self._is_chosen = is_chosen
+        self._is_first = True
+        self._is_compact = False
+        self._day_first: bool | None = None
+
+    def respell(self, columns: Columns, names: list[str]) -> None:
+        """`names` are the fields that may hold the time, best first."""
+        _join_day_and_time(columns, names)
+        column = columns.named[names[0]]
+        if self._is_first:
+            self._learn(names[0], "".join(f"{value}\n" for _, value in entries(column) if value))
+        if self._is_compact or self._day_first is not None:
+            for row, value in list(entries(column)):
+                text = str(value).strip()
+                if self._is_compact and _COMPACT_DATES.fullmatch(text + "\n"):
+                    text = f"{text[:8]}T{text[8:] or '00'}"
+                elif not _DAY_AND_MONTH.match(text):
+                    continue
+                try:
+                    column[row] = read_date(text, self._day_first).isoformat()
+                except Unusable as fault:
+                    columns.faults.setdefault(row, str(fault))
+
+    def _learn(self, name: str, text: str) -> None:
+        self._is_first = not text
+        self._is_compact = bool(_COMPACT_DATES.fullmatch(text))
+        example = text.partition("\n")[0]
+        if not self._is_chosen and _SERIAL_DATES.fullmatch(text):
+            raise DriftlineError(
+                f"{quote(name)} holds numbers such as {example}, which look like a spreadsheet's days; "
+                f"save them as dates, or pass --time {quote(name)} if they are seconds"
+            )
+        pairs = {(int(first), int(second)) for first, second in _DAY_AND_MONTH.findall(text)}
+        if lead := sum((first > 12) - (second > 12) for first, second in pairs):
+            self._day_first = lead > 0
+        elif any(first != second for first, second in pairs):
+            raise DriftlineError(
+                f"the dates in {quote(name)}, such as {quote(example)}, could have the day or the month "
+                "first; save them with the year first, as in 2024-01-31"
+            )
+
+
+def _join_day_and_time(columns: Columns, names: list[str]) -> None:
+    """Where `date` has the day and `time` only the time of day, make `time` hold both."""
+    by_lower = {name.lower(): name for name in names}
+    with suppress(KeyError):
+        day, time = columns.coalesce([by_lower["date"]]), columns.named[by_lower["time"]]
+        for row, value in list(entries(time)):
+            if isinstance(value, str) and _TIME_ONLY.match(value):
+                time[row] = f"{str(day[row]).strip()} {value.strip()}"

@@ -1,0 +1,73 @@
+"""What a raw value means as a number or as text.
+
+Each function on a column gives exactly what the function on one value would, only faster.
+"""
+
+import math
+import unicodedata
+from collections.abc import Sequence
+from contextlib import suppress
+
+import msgspec
+import numpy as np
+
+from driftline.records.columns import Value, factorize
+
+_BLANKS = ("", "-", "NA", "N/A", "n/a", "None", "null", "NULL", "\\N")
+_SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!")
+_NULLS: dict[Value, Value] = dict.fromkeys(_BLANKS + _SPREADSHEET_ERRORS)
+_WORDS = {"true": 1.0, "false": 0.0, "null": math.nan}
+_FLOATS = list[float | None]
+
+
+def as_number(value: Value) -> float | None:
+    """None if the value is text. A result that is not finite means missing."""
+    if isinstance(value, str):
+        value = as_text(value)
+        if value in _NULLS:
+            return math.nan
+        try:
+            return float(value.replace("\N{MINUS SIGN}", "-"))
+        except ValueError:
+            return _WORDS.get(value.lower())
+    try:
+        return math.nan if value is None else float(value)
+    except OverflowError:
+        return math.nan
+
+
+def as_numbers(values: Sequence[Value]) -> np.ndarray | None:
+    """`as_number` of every value, or None if they need a closer look. Zero may lose its sign."""
+    if values and isinstance(values[0], str):
+        # msgspec reads JSON's spelling of a number in half the time that `float` takes.
+        with suppress(ValueError):
+            return np.fromiter(msgspec.convert(values, _FLOATS, strict=False), float, len(values))
+    with suppress(ValueError, OverflowError):
+        return np.fromiter(values, float, len(values))
+    with suppress(ValueError, OverflowError):
+        return np.fromiter(map(_NULLS.get, values, values), float, len(values))
+    return None
+
+
+def as_text(value: Value) -> str:
+    """One spelling for 7, 7.0 and "7", and for the two ways to write an accent. Missing is empty."""
+    if isinstance(value, str):
+        return unicodedata.normalize("NFC", value.strip().strip("\0"))
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, float):
+        return str(int(value) if value.is_integer() else value) if math.isfinite(value) else ""
+    return "" if value is None else str(value)
+
+
+def comparable(values: list[Value]) -> Sequence[Value]:
+    """The values in a form where equal ones have the same text. To Python, True equals 1."""
+    if bool in set(map(type, values)):
+        return list(map(as_text, values))
+    return values
+
+
+def as_texts(values: list[Value]) -> tuple[list[str], np.ndarray]:
+    """Texts, and each value's index among them."""
+    distinct, codes = factorize(comparable(values))
+    return list(map(as_text, distinct)), codes
