@@ -48,7 +48,7 @@ class Assembler:
     def time_names(self, columns: Columns) -> list[str]:
         """The fields that may hold the time, best first."""
         if self._reading.time is not None:
-            return [self._reading.time]
+            return [self._reading.time] if self._reading.time in columns.named else []
         usual = usual_names(columns.named)
         return [name for name in usual if name == ROW or not (name in self._reserved or self._ignores(name))]
 
@@ -58,6 +58,11 @@ class Assembler:
     def feature_names(self, columns: Columns, time_names: list[str]) -> list[str]:
         names = columns.named.keys() - self._reserved.union(time_names)
         return sorted([name for name in names if not self._ignores(name)] if self._ignored else names)
+
+    def needed_names(self, columns: Columns) -> list[str]:
+        """The fields that give the time and the cells."""
+        time_names = self.time_names(columns)
+        return time_names + self.feature_names(columns, time_names)
 
     def assemble(
         self,

@@ -12,7 +12,8 @@ from driftline.errors import DriftlineError
 from driftline.records.columns import Columns
 from driftline.records.limits import MAX_MESSAGE_BYTES
 
-BLOCK_CHARACTERS = 1 << 20
+STANDARD_INPUT = Path("-")
+BLOCK_CHARACTERS = 1 << 19
 _GZIP_START = b"\x1f"
 
 
@@ -49,9 +50,9 @@ class _Counting(io.RawIOBase):
 
 
 def read_blocks(path: Path) -> Iterator[Block]:
-    """At least one block. The path "-" is standard input."""
+    """At least one block."""
     try:
-        if str(path) == "-":
+        if path == STANDARD_INPUT:
             yield from _blocks(sys.stdin.buffer)
         else:
             with path.open("rb") as file:
@@ -66,7 +67,7 @@ def _blocks(file: BinaryIO) -> Iterator[Block]:
     stored = _Counting(file)
     buffered = io.BufferedReader(stored, 1 << 16)
     plain = gzip.GzipFile(fileobj=buffered) if buffered.peek(1).startswith(_GZIP_START) else buffered
-    reader = io.TextIOWrapper(plain, "utf-8-sig", "backslashreplace")
+    reader = io.TextIOWrapper(plain, "utf-8-sig", "replace")
     line, is_last = 1, False
     while not is_last:
         text = reader.read(BLOCK_CHARACTERS)

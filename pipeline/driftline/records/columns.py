@@ -22,14 +22,14 @@ class Columns(NamedTuple):
     faults: dict[int, str]  # why a row cannot be used; the first reason stands
 
     def coalesce(self, names: Sequence[str]) -> list[Value]:
-        """Each row's first value, under any of `names`, that is not null or empty."""
+        """Each row's first value, under any of `names`, that is not null, NaN or empty."""
         columns = [self.named[name] for name in names if name in self.named]
         if len(columns) == 1 and isinstance(columns[0], list):
             return columns[0]
         values: list[Value] = [None] * self.size
         for column in reversed(columns):
             for row, value in entries(column):
-                if value is not None and value != "":
+                if value is not None and value != "" and value == value:
                     values[row] = value
         return values
 

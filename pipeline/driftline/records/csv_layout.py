@@ -25,7 +25,7 @@ class Layout(NamedTuple):
     n_leading_lines: int  # before the data
 
 
-def split_line(line: str, separator: str) -> list[str]:
+def _split_line(line: str, separator: str) -> list[str]:
     try:
         return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
     except csv.Error:
@@ -33,6 +33,7 @@ def split_line(line: str, separator: str) -> list[str]:
 
 
 def find_layout(text: str) -> Layout:
+    """`text` is the start of the file."""
     all_lines = enumerate(text.split("\n"))
     lines = dict(
         islice(((n, line) for n, line in all_lines if line.strip(_SEPARATORS + ' "')), _SAMPLE_LINES)
@@ -46,9 +47,13 @@ def find_layout(text: str) -> Layout:
     separator, width = _find_separator([line for line in lines.values() if line[0] != "#"], separators)
     if width > MAX_FIELDS:
         raise DriftlineError(f"it has {width:,} columns, and the limit is {MAX_FIELDS:,}")
-    rows = {n: list(map(as_text, split_line(line, separator))) for n, line in lines.items()}
-    data = [row for row in rows.values() if len(row) == width][-_SAMPLE_LINES // 4 :]
-    at = _find_header(rows, width, data)
+    rows = {n: list(map(as_text, _split_line(line, separator))) for n, line in lines.items()}
+    data = [row for row in rows.values() if len(row) == width]
+    measured = _find_measured(data[-_SAMPLE_LINES // 4 :])
+    if not measured and len(rows) > 1 and (width == 1 or len(data) < 0.8 * len(rows)):
+        raise DriftlineError("it is neither JSON Lines nor a table separated by , ; | or tabs")
+
+    at = _find_header(rows, width, measured)
     if at is None:
         first = min((n for n, line in lines.items() if line[0] != "#"), default=0)
         if first in rows and len(rows[first]) != width:
@@ -57,19 +62,24 @@ def find_layout(text: str) -> Layout:
                 f"{quote(separator)} separates below it; add a header that does"
             )
         return Layout(separator, _name([""] * width, data), [], first)
+
     header = rows[at]
-    names = [header[0].removeprefix("#").lstrip() or header[0], *header[1:]]
+    names = [header[0].removeprefix("#").lstrip() or header[0], *header[1:]]  # NumPy writes "# a,b"
     while len(names) > width and not names[-1]:
         names.pop()
-    below = [row for n, row in rows.items() if n > at and len(row) == width]
-    return Layout(separator, _name(names + [""] * (width - len(names)), below), header, at + 1)
+    has_units = _count_words(rows.get(at + 1, []), measured) >= max(2, len(measured) - 1) and not any(
+        _is_value(cell) for cell in rows[at + 1] if cell.strip("-")
+    )
+    n_leading = at + 1 + has_units
+    below = [row for n, row in rows.items() if n >= n_leading and len(row) == width]
+    return Layout(separator, _name(names + [""] * (width - len(names)), below), header, n_leading)
 
 
 def _find_separator(lines: list[str], separators: str) -> tuple[str, int]:
     """The separator that splits most lines into the same number of cells, and that number."""
     best, best_count = (",", 1), (len(lines) - 1) // 2
     for separator in separators:
-        widths = Counter(len(split_line(line, separator)) for line in reversed(lines))
+        widths = Counter(len(_split_line(line, separator)) for line in reversed(lines))
         for width, count in widths.most_common(1):
             if width > 1 and count > best_count:
                 best, best_count = (separator, width), count
@@ -80,38 +90,45 @@ def _is_value(cell: str) -> bool:
     return as_number(cell) is not None or bool(_FIGURE.fullmatch(cell)) or is_date(cell)
 
 
-def _find_header(rows: dict[int, list[str]], width: int, data: list[list[str]]) -> int | None:
+def _find_measured(data: list[list[str]]) -> list[int]:
+    """The columns that hold mostly numbers or dates."""
+    columns = [list(filter(None, column)) for column in zip(*data, strict=True)]
+    return [i for i, cells in enumerate(columns) if cells and 2 * sum(map(_is_value, cells)) >= len(cells)]
+
+
+def _count_words(row: list[str], measured: list[int]) -> int:
+    return sum(not _is_value(row[i]) for i in measured if i < len(row))
+
+
+def _find_header(rows: dict[int, list[str]], width: int, measured: list[int]) -> int | None:
     """The line above the data that has words where the data has numbers and dates.
 
-    A title, export details, group names or units may do so too, but have fewer distinct cells.
+    A title, export details, group names or units may do so too, but have fewer words or repeat them.
     """
-    columns = [[cell for cell in column if cell] for column in zip(*data, strict=True)]
-    measured = [
-        i for i, cells in enumerate(columns) if cells and 2 * sum(map(_is_value, cells)) >= len(cells)
-    ]
-    if width == 1 and not measured and len(data) > 1:
-        raise DriftlineError("it is neither JSON Lines nor a table separated by , ; | or tabs")
     counting = list(map(str, range(width)))
-    best, best_count = None, 0
+    if width > 2 and rows and rows[min(rows)] in (counting, ["", *counting[:-1]]):
+        return min(rows)  # pandas names columns by their number
+    if not measured:
+        return next((n for n, row in rows.items() if len(row) == width), None)
+    best, best_merit = None, (False, 0, 0)
     for n, row in rows.items():
-        if row in (counting, ["", *counting[:-1]]) and n == min(rows) and width > 2:
-            return n  # pandas names columns by their number
-        has_words = not measured or any(not _is_value(row[i]) for i in measured if i < len(row))
-        count = len(set(row) - {""}) + width * bool(usual_names(row) and 2 * sum(map(bool, row)) > width)
-        is_wide_enough = len(row) >= width or not any(any(cells) for cells in columns[len(row) :])
-        if has_words and is_wide_enough and count > best_count:
-            best, best_count = n, count
-        if not measured and len(row) == width and all(row):
+        n_words = _count_words(row, measured)
+        is_filled = len(row) > measured[-1] and 2 * sum(map(bool, row)) > width
+        if is_filled and not n_words:
             break
-        if not has_words and len(row) == width and 2 * sum(map(bool, row)) > width:
-            break
+        merit = (is_filled and bool(usual_names(row)), n_words, len(set(row) - {""}))
+        # Of two equals, the first is the header and the second its units, unless an empty line parts them.
+        is_better = merit > best_merit or (merit == best_merit and n - 1 not in rows)
+        if n_words and len(row) > measured[-1] and is_better:
+            best, best_merit = n, merit
     return best
 
 
 def _name(header: list[str], data: list[list[str]]) -> list[str | None]:
     """Distinct names. A column with none is named by its position from 0, like an array's items."""
     names: list[str | None] = []
-    taken = set(header)
+    header_names = set(header)
+    taken: set[str] = set()
     repeats: Counter[str] = Counter()
     for position, written in enumerate(header):
         base = name = written or str(position)
@@ -122,11 +139,9 @@ def _name(header: list[str], data: list[list[str]]) -> list[str | None]:
                 continue
             if is_date(first_cells[0]) and not usual_names(header):
                 base = name = "time"
-        repeats[base] += 1
-        if repeats[base] > 1 or not written:
-            while name in taken:
-                name = f"{base}#{max(repeats[base], 2)}"
-                repeats[base] += name in taken
+        while name in taken or (name != written and name in header_names):
+            repeats[base] += 1
+            name = f"{base}#{repeats[base] + 1}"
         check_length("a column's name", name, MAX_NAME_BYTES)
         taken.add(name)
         names.append(name)

@@ -10,6 +10,7 @@ from typing import Any
 from driftline.records.blocks import Block, Rows
 from driftline.records.columns import Column, Columns, transpose
 from driftline.records.csv_layout import Layout
+from driftline.records.limits import MAX_MESSAGE_BYTES, TOO_LONG
 from driftline.records.values import as_text
 
 # A stray quote must not swallow the rest of the file.
@@ -39,6 +40,8 @@ def csv_rows(blocks: Iterable[Block], layout: Layout) -> Iterator[Rows]:
 def _split_regular(text: str, layout: Layout) -> list[list] | None:
     """The columns, if every line is one row of data with the right width."""
     separator, width, n_lines = layout.separator, len(layout.names), text.count("\n")
+    if len(text) - text.rfind("\n", 0, -1) > MAX_MESSAGE_BYTES:  # only a block's last line can be so long
+        return None
     if '"' in text:
         try:
             rows = list(_reader(text.split("\n")[:-1], separator))
@@ -86,7 +89,9 @@ def _split_any(
             at += n_lines
             continue
         if not reason and (len(row) < width or "".join(row[width:]).strip()):
-            reason = f"{len(row):,} cells where the table has {width:,}"
+            reason = f"the table has {width:,} columns, and this row has {len(row):,}"
+        if len(lines[at]) > MAX_MESSAGE_BYTES:
+            reason = TOO_LONG
         if reason:
             faults[len(numbers)] = reason
             row, n_lines = [""] * width, 1
@@ -97,4 +102,4 @@ def _split_any(
 
 
 def _reader(lines: list[str], separator: str) -> Any:
-    return csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ", strict=True)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)

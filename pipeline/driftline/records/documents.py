@@ -13,6 +13,7 @@ from driftline.records.limits import (
     MAX_FIELDS,
     MAX_MESSAGE_BYTES,
     MAX_NAME_BYTES,
+    TOO_LONG,
     Unusable,
     check_length,
     quote,
@@ -34,7 +35,7 @@ def is_msgpack(message: bytes) -> bool:
 
 def parse(message: bytes) -> Document:
     if len(message) > MAX_MESSAGE_BYTES:
-        raise Unusable(f"longer than {MAX_MESSAGE_BYTES:,} bytes")
+        raise Unusable(TOO_LONG)
     try:
         document = _parse_msgpack(message) if is_msgpack(message) else _parse_json(message)
     except RecursionError:
@@ -59,11 +60,14 @@ def _parse_json(message: bytes) -> Any:
     with suppress(ValueError):
         return msgspec.json.decode(message)
     # Python's own parser also takes NaN, Infinity and 1e999.
-    text = message.decode("utf-8-sig", "backslashreplace")
+    text = message.decode("utf-8-sig", "replace")
     try:
         document = json.loads(text)
     except ValueError as error:
-        raise Unusable(f"not valid JSON ({error}): {quote(text)}") from None
+        cause = (
+            f"{error.msg} at character {error.pos + 1}" if isinstance(error, json.JSONDecodeError) else error
+        )
+        raise Unusable(f"not valid JSON ({cause}): {quote(text)}") from None
     if "\\ud" in text.lower():
         # An escape may give half a surrogate pair, which UTF-8 cannot hold.
         return json.loads(json.dumps(document, ensure_ascii=False).encode(errors="replace"))
@@ -112,7 +116,7 @@ def children(document: Document) -> Any:
 
 def _from_msgpack(name: str, value: object) -> Value:
     if isinstance(value, bytes):
-        return value.decode(errors="backslashreplace")
+        return value.decode(errors="replace")
     if isinstance(value, datetime):
         return value.timestamp()
     raise Unusable(f"the field {quote(name)} has a msgpack extension type; send a number or text")

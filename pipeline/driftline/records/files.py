@@ -1,30 +1,28 @@
 """CSV and JSON Lines files to batches, or to the messages that give those same batches."""
 
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, compress
 from pathlib import Path
-from typing import Any, NamedTuple
-from urllib.parse import urlencode
+from typing import NamedTuple
 
-import msgspec
 import numpy as np
 
 from driftline.errors import DriftlineError
 from driftline.records.assemble import Assembler
 from driftline.records.batch import Batch, Origin
-from driftline.records.blocks import Block, read_blocks
-from driftline.records.columns import ROW, TAGS, Column, Columns, entries
+from driftline.records.blocks import STANDARD_INPUT, Rows, read_blocks
+from driftline.records.columns import ROW, Columns
 from driftline.records.csv_layout import find_layout
 from driftline.records.csv_rows import csv_rows
 from driftline.records.json_rows import is_json_lines, json_rows
-from driftline.records.limits import Unusable, list_names, quote
+from driftline.records.limits import MAX_MESSAGE_BYTES, TOO_LONG, Unusable, list_names, quote
+from driftline.records.replay import to_messages
 from driftline.records.spellings import Dates, Numbers
 from driftline.records.times import is_date
 from driftline.records.values import as_text
 from driftline.settings import Reading
 
 FAMILY = "file"
-_NUMBERS: Any = list[int | float | None]
 
 
 class BadRow(NamedTuple):
@@ -46,90 +44,72 @@ class MessageChunk(NamedTuple):
 
 
 def read_file(path: Path, reading: Reading) -> Iterator[Chunk]:
-    """The records, a megabyte or so at a time. The path "-" is standard input."""
+    """The records, half a megabyte at a time. The path "-" is standard input."""
     return (chunk for chunk, _ in _read(path, reading, Assembler(FAMILY, reading)))
 
 
 def file_messages(path: Path, reading: Reading) -> Iterator[MessageChunk]:
-    """Messages that decode to the records of `read_file`.
-
-    Ignored fields are left out, and keys and tags move to one reserved field. So a worker that was
-    not told of them finds the same streams, tags and features.
-    """
+    """Messages that decode to the records of `read_file`."""
     assembler = Assembler(FAMILY, reading)
-    for (batch, bad_rows, bytes_read), columns in _read(path, reading, assembler):
-        time_names = assembler.time_names(columns)
-        features = assembler.feature_names(columns, time_names)
-        rows: list[dict] = [{} for _ in range(columns.size)]
-        for name in dict.fromkeys([*time_names, *features, reading.label]):
-            if name in columns.named:
-                column = columns.named[name]
-                _fill(rows, name, column if name == reading.label else _typed(column))
-        records = [record for row, record in enumerate(rows) if row not in columns.faults]
-        codes = batch.stream.tolist()
-        if any(tags := [urlencode(stream.tags) for stream in batch.streams]):
-            _fill(records, TAGS, [tags[code] for code in codes])
-        names = [stream.name.encode() for stream in batch.streams]
-        values = list(map(msgspec.json.encode, records))
-        yield MessageChunk([names[code] for code in codes], values, bad_rows, bytes_read)
+    for (batch, bad_rows, bytes_read), rows in _read(path, reading, assembler):
+        keys, values = to_messages(rows.columns, batch, assembler.needed_names(rows.columns), reading.label)
+        if max(map(len, values), default=0) > MAX_MESSAGE_BYTES:
+            fits = [len(value) <= MAX_MESSAGE_BYTES for value in values]
+            lines = [line for row, line in enumerate(rows.lines) if row not in rows.columns.faults]
+            too_long = [line for line, fit in zip(lines, fits, strict=True) if not fit]
+            bad_rows = sorted(bad_rows + [BadRow(line, f"{TOO_LONG} as a message") for line in too_long])
+            keys, values = list(compress(keys, fits)), list(compress(values, fits))
+        yield MessageChunk(keys, values, bad_rows, bytes_read)
 
 
-def _typed(column: Column) -> Column:
-    """Numbers in place of their text, which makes messages shorter and quicker to decode."""
+def _read(path: Path, reading: Reading, assembler: Assembler) -> Iterator[tuple[Chunk, Rows]]:
     try:
-        return msgspec.convert(column, _NUMBERS, strict=False)
-    except msgspec.ValidationError:
-        return column
-
-
-def _fill(records: list[dict], name: str, column: Column) -> None:
-    for row, value in entries(column):
-        if value is not None and value != "":
-            records[row][name] = value
-
-
-def _read(path: Path, reading: Reading, assembler: Assembler) -> Iterator[tuple[Chunk, Columns]]:
-    try:
-        yield from _chunks(read_blocks(path), reading, assembler)
+        yield from _chunks(path, reading, assembler)
     except (DriftlineError, Unusable) as error:
-        raise DriftlineError(
-            f"Cannot read {'standard input' if str(path) == '-' else path}: {error}."
-        ) from None
+        source = "standard input" if path == STANDARD_INPUT else path
+        raise DriftlineError(f"Cannot read {source}: {error}.") from None
 
 
-def _chunks(
-    blocks: Iterator[Block], reading: Reading, assembler: Assembler
-) -> Iterator[tuple[Chunk, Columns]]:
+def _rows(path: Path, reading: Reading) -> Iterator[tuple[Rows, bool]]:
+    """Each block's rows, and whether the file is CSV."""
+    blocks = read_blocks(path)
     head = next(blocks)
-    if "\0" in head.text.lstrip()[:64].partition("\n")[0]:
+    if "\0" in head.text[:64].partition("\n")[0]:
         raise DriftlineError("it is binary, or text in UTF-16; save it as CSV or JSON Lines in UTF-8")
     blocks = chain([head], blocks)
-    if is_json_lines(head.text):
-        source, numbers = json_rows(blocks), None
-    else:
-        layout = find_layout(head.text)
-        source, numbers = csv_rows(blocks, layout), Numbers()
-    options, dates = _Options(reading), Dates(is_chosen=reading.time is not None)
+    is_csv = not is_json_lines(head.text)
+    options = _Options(reading)
+    for rows in csv_rows(blocks, find_layout(head.text)) if is_csv else json_rows(blocks):
+        options.match(rows.columns, has_all_fields=is_csv or rows.block.is_last)
+        yield rows, is_csv
+
+
+def _chunks(path: Path, reading: Reading, assembler: Assembler) -> Iterator[tuple[Chunk, Rows]]:
+    def read_ahead() -> Iterator[Columns]:
+        if path != STANDARD_INPUT and path.is_file():  # a pipe can be read only once
+            yield from (rows.columns for rows, _ in _rows(path, reading))
+
+    numbers, dates = Numbers(), Dates(read_ahead, is_chosen=reading.time is not None)
     has_clock = None
     n_rows = n_records = 0
-    for columns, lines, block in source:
-        options.match(columns, has_all_fields=block.is_last or numbers is not None)
-        time_names = [name for name in assembler.time_names(columns) if name in columns.named]
+    for rows, is_csv in _rows(path, reading):
+        columns, lines, block = rows
+        time_names = assembler.time_names(columns)
         if has_clock is None and columns.named:
             has_clock = bool(time_names)
         if not has_clock:
             columns.named[ROW] = list(range(n_rows, n_rows + columns.size))
         if time_names:
             dates.respell(columns, time_names)
-        if numbers and columns.size:
-            counted = [name for name in time_names if not is_date(as_text(columns.named[name][0]))]
-            numbers.respell(columns, assembler.feature_names(columns, time_names) + counted)
+        if is_csv and columns.size:
+            epochs = [name for name in time_names if not is_date(as_text(columns.named[name][0]))]
+            numbers.respell(columns, assembler.feature_names(columns, time_names) + epochs)
         batch = assembler.assemble(columns, Origin(FAMILY), np.arange(columns.size))
         batch = batch._replace(offset=np.arange(n_records, n_records + batch.size))
         n_rows += columns.size
         n_records += batch.size
         bad_rows = [BadRow(lines[row], reason) for row, reason in sorted(columns.faults.items())]
-        yield Chunk(batch, bad_rows, block.bytes_read), columns
+        yield Chunk(batch, bad_rows, block.bytes_read), rows
 
 
 class _Options:

@@ -9,6 +9,7 @@ MAX_STREAM_BYTES = 1024
 MAX_TAGS_BYTES = 8192
 MAX_LABEL_BYTES = 1024
 
+TOO_LONG = f"longer than {MAX_MESSAGE_BYTES:,} bytes"
 # A reason that ends like this is completed with the names of the record's fields.
 LIST_FIELDS = "; its other fields are: "
 

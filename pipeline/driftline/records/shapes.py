@@ -7,6 +7,7 @@ by one through `documents`. So the struct changes the speed, and never the resul
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import lru_cache, reduce
 from operator import iadd
 from statistics import median
@@ -83,9 +84,22 @@ def _decode(compiled: Compiled, messages: list[bytes]) -> tuple[list[Any], list[
         try:
             structs.extend(rest)  # keeps what came before an error, and goes on after it
         except ValueError:
-            misses.append(len(structs))
-            structs.append(compiled.blank)
+            struct = _decode_with_nan(compiled, messages[len(structs)])
+            if struct is None:
+                misses.append(len(structs))
+            structs.append(struct or compiled.blank)
     return structs, misses
+
+
+def _decode_with_nan(compiled: Compiled, message: bytes) -> Any:
+    """Python writes a missing number as NaN, which msgspec refuses."""
+    if b"NaN" not in message or is_msgpack(message):
+        return None
+    try:
+        # A tab is only white space between values, but an error within a string, so no text is changed.
+        return compiled.decode(message.replace(b"NaN", b"\tnull"))
+    except ValueError:
+        return None
 
 
 def _columns(shape: Shape, structs: list[Any], prefix: str) -> Iterator[tuple[str, Column]]:
@@ -101,31 +115,29 @@ def _learn(messages: Iterable[bytes]) -> Compiled | None:
     """A struct for as many of the messages as can share one, if that is at least half."""
     samples = []
     for message in messages:
-        try:
+        with suppress(Unusable):
             document = parse(message)
-            samples.append((is_msgpack(message), flatten(document).keys(), document))
-        except Unusable:
-            continue
+            samples.append((is_msgpack(message), len(flatten(document)), document))
     if not samples:
         return None
-    packed = 2 * sum(sample[0] for sample in samples) > len(samples)
-    max_width = min(MAX_FIELDS, _MAX_SPARSENESS * (3 + median(len(sample[1]) for sample in samples)))
+    packed = 2 * sum(is_packed for is_packed, _, _ in samples) > len(samples)
+    max_size = min(MAX_FIELDS, _MAX_SPARSENESS * (3 + median(width for _, width, _ in samples)))
     union: Shape | None = None
-    names: set[str] = set()
     n_fitting = 0
-    for sample_is_packed, sample_names, document in samples:
-        if sample_is_packed == packed and len(names | sample_names) <= max_width:
-            try:
-                union = _merge(union, document)
-            except Unusable:
-                continue
-            names.update(sample_names)
-            n_fitting += 1
+    for is_packed, _, document in samples:
+        with suppress(Unusable):
+            if is_packed == packed and _size(wider := _merge(union, document)) <= max_size:
+                union = wider
+                n_fitting += 1
     return _compile(union, packed) if union and 2 * n_fitting >= len(samples) else None
 
 
+def _size(shape: Shape) -> int:
+    return len(shape.members) + sum(_size(member) for _, member in shape.members if member)
+
+
 def _merge(shape: Shape | None, document: Document) -> Shape:
-    """The shape widened to hold the document too."""
+    """The shape widened to hold the document too. Raises `Unusable` if no struct could hold both."""
     is_array = isinstance(document, list)
     if shape and shape.is_array != is_array:
         raise Unusable

@@ -4,7 +4,9 @@
 """
 
 import re
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 from driftline.errors import DriftlineError
@@ -20,7 +22,7 @@ _NUMBER = {
     )
     for decimal, group in (".,", ",.")
 }
-_DAY_AND_MONTH = re.compile(r"^\s*(\d\d?)[/-](\d\d?)[/-]\d\d", re.MULTILINE)
+_DAY_AND_MONTH = re.compile(r"^ *(\d\d?)[/-](\d\d?)[/-]\d\d", re.MULTILINE)
 _COMPACT_DATES = re.compile(r"(?:(?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d(?:[0-2]\d(?:[0-5]\d){2})?\n)+")
 _SERIAL_DATES = re.compile(r"(?:(?:3[6-9]|4\d|5[0-4])\d{3}(?:[.,]\d+)?\n)+")  # about 2000 to 2050
 _TIME_ONLY = re.compile(r"\s*\d\d?:\d\d")
@@ -78,47 +80,63 @@ def _plain(cell: str, decimal: str) -> str | None:
 class Dates:
     """The time column of a file."""
 
-    def __init__(self, *, is_chosen: bool) -> None:
+    def __init__(self, read_ahead: Callable[[], Iterable[Columns]], *, is_chosen: bool) -> None:
+        """`read_ahead` goes through the file once more, if it can."""
+        self._read_ahead = read_ahead
         self._is_chosen = is_chosen
-        self._is_first = True
-        self._is_compact = False
+        self._is_compact: bool | None = None
+        self._may_have_month_and_day = True
         self._day_first: bool | None = None
 
     def respell(self, columns: Columns, names: list[str]) -> None:
         """`names` are the fields that may hold the time, best first."""
         _join_day_and_time(columns, names)
-        column = columns.named[names[0]]
-        if self._is_first:
-            self._learn(names[0], "".join(f"{value}\n" for _, value in entries(column) if value))
-        if self._is_compact or self._day_first is not None:
-            for row, value in list(entries(column)):
-                text = str(value).strip()
-                if self._is_compact and _COMPACT_DATES.fullmatch(text + "\n"):
-                    text = f"{text[:8]}T{text[8:] or '00'}"
-                elif not _DAY_AND_MONTH.match(text):
-                    continue
-                try:
-                    column[row] = read_date(text, self._day_first).isoformat()
-                except Unusable as fault:
-                    columns.faults.setdefault(row, str(fault))
+        name = names[0]
+        if self._may_have_month_and_day and self._day_first is None and (text := _lines(columns, name)):
+            self._learn(name, text)
+        if not self._is_compact and self._day_first is None:
+            return
+        column = columns.named[name]
+        for row, value in list(entries(column)):
+            text = str(value).strip()
+            if self._is_compact and _COMPACT_DATES.fullmatch(text + "\n"):
+                text = f"{text[:8]}T{text[8:] or '00'}"
+            elif not _DAY_AND_MONTH.match(text):
+                continue
+            try:
+                column[row] = read_date(text, self._day_first).isoformat()
+            except Unusable as fault:
+                columns.faults.setdefault(row, str(fault))
 
     def _learn(self, name: str, text: str) -> None:
-        self._is_first = not text
-        self._is_compact = bool(_COMPACT_DATES.fullmatch(text))
         example = text.partition("\n")[0]
-        if not self._is_chosen and _SERIAL_DATES.fullmatch(text):
-            raise DriftlineError(
-                f"{quote(name)} holds numbers such as {example}, which look like a spreadsheet's days; "
-                f"save them as dates, or pass --time {quote(name)} if they are seconds"
-            )
-        pairs = {(int(first), int(second)) for first, second in _DAY_AND_MONTH.findall(text)}
-        if lead := sum((first > 12) - (second > 12) for first, second in pairs):
-            self._day_first = lead > 0
-        elif any(first != second for first, second in pairs):
-            raise DriftlineError(
-                f"the dates in {quote(name)}, such as {quote(example)}, could have the day or the month "
-                "first; save them with the year first, as in 2024-01-31"
-            )
+        if self._is_compact is None:
+            self._is_compact = bool(_COMPACT_DATES.fullmatch(text))
+            if not self._is_chosen and _SERIAL_DATES.fullmatch(text):
+                raise DriftlineError(
+                    f"{quote(name)} holds numbers such as {example}, which look like a spreadsheet's days; "
+                    f"save them as dates, or pass --time {quote(name)} if they are seconds"
+                )
+        pairs = _find_pairs(text)
+        self._may_have_month_and_day = bool(pairs)
+        if all(first == second for first, second in pairs):
+            return
+        for some in chain([pairs], (_find_pairs(_lines(ahead, name)) for ahead in self._read_ahead())):
+            if lead := sum((first > 12) - (second > 12) for first, second in some):
+                self._day_first = lead > 0
+                return
+        raise DriftlineError(
+            f"the dates in {quote(name)}, such as {quote(example)}, could have the day or the month "
+            "first; save them with the year first, as in 2024-01-31"
+        )
+
+
+def _lines(columns: Columns, name: str) -> str:
+    return "".join(f"{value}\n" for value in columns.coalesce([name]) if value)
+
+
+def _find_pairs(text: str) -> set[tuple[int, int]]:
+    return {(int(first), int(second)) for first, second in _DAY_AND_MONTH.findall(text)}
 
 
 def _join_day_and_time(columns: Columns, names: list[str]) -> None:

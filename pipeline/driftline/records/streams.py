@@ -1,12 +1,14 @@
 """Which stream a record belongs to, and its tags."""
 
+from contextlib import suppress
 from functools import lru_cache
+from typing import Any
 from urllib.parse import parse_qsl
 
 import numpy as np
 
 from driftline.records.batch import Stream
-from driftline.records.columns import TAGS, Columns, Value, factorize
+from driftline.records.columns import TAGS, Columns, factorize
 from driftline.records.limits import (
     LIST_FIELDS,
     MAX_STREAM_BYTES,
@@ -53,21 +55,18 @@ class Streams:
         columns.blame(codes, reasons)
         return streams, codes
 
-    def _build(self, names: tuple[str, ...], parts: tuple | Value | bytes) -> Stream:
-        """`parts` are the values of the fields `names`, then perhaps the Kafka key."""
+    def _build(self, names: tuple[str, ...], parts: Any) -> Stream:
+        """`parts` are the values of the fields `names`, then perhaps the Kafka key; one alone has no tuple."""
         parts = parts if isinstance(parts, tuple) else (parts,)
-        texts = [
-            part.decode(errors="backslashreplace") if isinstance(part, bytes) else part for part in parts
-        ]
-        for text in texts:
-            check_length("a key or tag", str(text), 3 * MAX_TAGS_BYTES)  # URL-encoding triples at worst
-        given = dict(zip(names, map(as_text, texts), strict=False))
+        for part in parts:
+            check_length("a key or tag", str(part), 3 * MAX_TAGS_BYTES)  # URL-encoding triples at worst
+        given = {name: as_text(part) for name, part in zip(names, parts, strict=False)}
         pairs = [*parse_qsl(given.pop(TAGS, "")), *given.items()]
         tags = {name: text for name, text in pairs if text}
         check_length("the text of the tags", "".join(map("=".join, tags.items())), MAX_TAGS_BYTES)
 
         if not self._key:
-            name = (as_text(texts[-1]) if len(texts) > len(names) else "") or DEFAULT_NAME
+            name = _from_kafka_key(parts[-1] if len(parts) > len(names) else None)
         elif tags.keys().isdisjoint(self._key):
             raise Unusable(f"no value for --key {' or '.join(map(quote, self._key))}{LIST_FIELDS}")
         elif len(self._key) == 1:
@@ -76,3 +75,12 @@ class Streams:
             name = "|".join(tags.get(key, "").replace("\\", "\\\\").replace("|", "\\|") for key in self._key)
         check_length("the stream's name", name, MAX_STREAM_BYTES)
         return Stream(self._family, name, tuple(sorted(tags.items())))
+
+
+def _from_kafka_key(key: bytes | None) -> str:
+    if not key:
+        return DEFAULT_NAME
+    if b"\0" not in key:
+        with suppress(UnicodeDecodeError):
+            return key.decode()
+    return f"0x{key.hex()}"

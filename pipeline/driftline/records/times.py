@@ -67,7 +67,8 @@ class Clock:
                 return self._from_iso(values)
             return self._one_by_one(columns, values)
         seconds = _scale(numbers)
-        return self._one_by_one(columns, values) if np.isnan(seconds).any() else seconds
+        is_too_large = np.isnan(seconds) & np.isfinite(numbers)
+        return self._one_by_one(columns, values) if is_too_large.any() else seconds
 
     def _from_iso(self, texts: list[Any]) -> np.ndarray:
         if set(map(itemgetter(4), texts)) != {"-"}:  # or `fromisoformat` would take some numbers for dates

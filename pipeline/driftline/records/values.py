@@ -17,6 +17,7 @@ _BLANKS = ("", "-", "NA", "N/A", "n/a", "None", "null", "NULL", "\\N")
 _SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!")
 _NULLS: dict[Value, Value] = dict.fromkeys(_BLANKS + _SPREADSHEET_ERRORS)
 _WORDS = {"true": 1.0, "false": 0.0, "null": math.nan}
+_TYPOGRAPHY = str.maketrans("−－＋．", "--+.")
 _FLOATS = list[float | None]
 
 
@@ -27,7 +28,7 @@ def as_number(value: Value) -> float | None:
         if value in _NULLS:
             return math.nan
         try:
-            return float(value.replace("\N{MINUS SIGN}", "-"))
+            return float(value if value.isascii() else value.translate(_TYPOGRAPHY))
         except ValueError:
             return _WORDS.get(value.lower())
     try:
@@ -52,7 +53,7 @@ def as_numbers(values: Sequence[Value]) -> np.ndarray | None:
 def as_text(value: Value) -> str:
     """One spelling for 7, 7.0 and "7", and for the two ways to write an accent. Missing is empty."""
     if isinstance(value, str):
-        return unicodedata.normalize("NFC", value.strip().strip("\0"))
+        return unicodedata.normalize("NFC", value.replace("\0", "").strip())
     if isinstance(value, bool):
         return "true" if value else "false"
     if isinstance(value, float):
