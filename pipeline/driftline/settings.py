@@ -1,5 +1,6 @@
 """What a user can set. Each value comes from an option, a DRIFTLINE_* variable or the TOML file."""
 
+import math
 from dataclasses import dataclass
 
 
@@ -22,3 +23,45 @@ class Connection:
 
     broker: str = "localhost:9092"
     name: str = "driftline"
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Which changes matter in the features whose names match `pattern`."""
+
+    pattern: str
+    direction: int = 0  # 1: only upward; -1: only downward
+    least_change: float = 0.0  # as a fraction of the expected value
+
+
+@dataclass(frozen=True)
+class Detection:
+    """How records are scored."""
+
+    clusters: int | None = None
+    half_life: float | None = None  # seconds
+    false_incidents: float = 1.0  # per stream per month
+    timezone: str = "UTC"
+    rule: tuple[Rule, ...] = ()
+    bad_label: tuple[str, ...] = ()
+    expire_after: float = 14 * 86400.0  # seconds
+    max_streams: int = 250_000
+
+
+@dataclass(frozen=True)
+class Running:
+    """What a worker reads and writes."""
+
+    input: tuple[str, ...]
+    lookback: float = math.inf  # seconds that a first start goes back
+    assignments: bool = True
+    partitions: int | None = None  # of the topics that it creates
+
+
+@dataclass(frozen=True)
+class Training:
+    """How a GHSOG grows."""
+
+    tau1: float = 0.1
+    tau2: float | None = None
+    seed: int = 0

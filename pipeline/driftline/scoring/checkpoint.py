@@ -1,0 +1,147 @@
+"""State as keys and values, for a compacted changelog. docs/internals.md describes the format."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+import msgspec
+import numpy as np
+
+from driftline.errors import DriftlineError
+from driftline.scoring import stored
+from driftline.scoring.entries import ModelPart
+from driftline.scoring.events import Report
+from driftline.scoring.state import Shared, State
+from driftline.scoring.status import STATUS
+from driftline.scoring.streams import Profile
+from driftline_models.detector import STATE_VERSION
+from driftline_models.table import Field
+
+Change = tuple[bytes, bytes | None]  # None deletes the key
+
+_key = msgspec.json.encode
+HEAD, PUBLISHED, BARRIER = _key(["head"]), _key(["published"]), _key(["barrier"])
+
+
+class Head(msgspec.Struct):
+    offset: int  # in `features`: the state is that after every entry before it
+    shared: Shared
+
+
+class SavedStream(msgspec.Struct, array_like=True):
+    profile: Profile
+    fields: tuple[Field, ...]
+    status: bytes
+    detector_version: int
+    detector: bytes
+
+
+class Checkpoints(Mapping[bytes, bytes]):
+    """Saves a `State`, and loads it again. As a mapping, it is a view of the streams as they would be saved."""
+
+    def __init__(self, state: State) -> None:
+        self.state = state
+        self.offset = 0  # of the last checkpoint
+        self.published = 0  # output exists for every entry of `features` before this offset
+        self.incidents: dict[bytes, Report] = {}  # as loaded: those open at `published`
+        self.streams_reset = 0  # as loaded: those whose model does not fit today's settings
+        self._parts: dict[bytes, ModelPart] = {}  # the models' parts that the changelog holds
+
+    def __len__(self) -> int:
+        return len(self.state.streams.slots)
+
+    def __iter__(self) -> Iterator[bytes]:
+        return (_key(["stream", *name]) for name in self.state.streams.slots)
+
+    def __getitem__(self, key: bytes) -> bytes:
+        _, family, name = msgspec.json.decode(key)
+        return self._dump(self.state.streams.slots[family, name])
+
+    def cost(self) -> int:
+        """About how many bytes the next checkpoint would take."""
+        streams = self.state.streams
+        changed = np.flatnonzero(streams.status["changed"])
+        _, firsts, counts = np.unique(streams.status["layout"][changed], return_index=True, return_counts=True)
+        return sum(len(self._dump(slot)) * n for slot, n in zip(changed[firsts], counts.tolist(), strict=True))
+
+    def progress(self, offset: int, reports: Iterable[Report]) -> list[Change]:
+        """What goes into every transaction, beside the output up to `offset`."""
+        self.published = offset
+        latest = {report.key: report for report in reports}
+        incidents = [
+            (_key(["incident", *key]), stored.encode(report) if report.event.state == "opened" else None)
+            for key, report in latest.items()
+        ]
+        return [*incidents, (PUBLISHED, stored.encode(offset))]
+
+    def save(self, offset: int) -> Iterator[Change]:
+        """All that changed since the last checkpoint. The state must stand still until the last is taken."""
+        streams = self.state.streams
+        for name in streams.removed:
+            yield _key(["stream", *name]), None
+        streams.removed.clear()
+        for slot in np.flatnonzero(streams.status["changed"]).tolist():
+            profile = streams.profiles[slot]
+            yield _key(["stream", profile.family, profile.name]), self._dump(slot)
+        streams.status["changed"] = False
+
+        parts = {_key(["model", p.family, p.index]): p for model in self.state.models.values() for p in model.parts}
+        for key in self._parts.keys() | parts.keys():
+            if parts.get(key) is not self._parts.get(key):
+                yield key, stored.encode(parts[key]) if key in parts else None
+        self._parts, self.offset = parts, offset
+        yield HEAD, stored.encode(Head(offset, self.state.shared))
+
+    def load(self, changes: Iterable[Change]) -> None:
+        """Apply changelog records in order. Call `finish_loading` after the last."""
+        for key, value in changes:
+            match msgspec.json.decode(key), value:
+                case ["stream", family, name], _:
+                    self._load_stream(family, name, value)
+                case ["model", *_], None:
+                    self._parts.pop(key, None)
+                case ["model", *_], bytes(data):
+                    self._parts[key] = stored.decode(data, ModelPart)
+                case ["incident", *_], None:
+                    self.incidents.pop(key, None)
+                case ["incident", *_], bytes(data):
+                    self.incidents[key] = stored.decode(data, Report)
+                case ["head"], bytes(data):
+                    head = stored.decode(data, Head)
+                    self.offset, self.state.shared = head.offset, head.shared
+                case ["published"], bytes(data):
+                    self.published = stored.decode(data, int)
+                case _, bytes(data):
+                    stored.decode(data, object)  # a barrier says nothing but its format version
+
+    def finish_loading(self) -> None:
+        for part in sorted(self._parts.values(), key=lambda part: (part.family, part.index)):
+            self.state.receive(part)
+        self.state.streams.removed.clear()
+        self.streams_reset = int(self.state.streams.status["changed"].sum())
+
+    def _dump(self, slot: int) -> bytes:
+        streams = self.state.streams
+        layout, row = streams.locate(slot)
+        status = streams.status[slot].tobytes()
+        saved = SavedStream(streams.profiles[slot], layout.fields, status, STATE_VERSION, layout.bank.dump(row))
+        return stored.encode(saved)
+
+    def _load_stream(self, family: str, name: str, value: bytes | None) -> None:
+        streams = self.state.streams
+        if (family, name) in streams.slots:
+            streams.remove(streams.slots[family, name])
+        if value is None:
+            return
+        saved = stored.decode(value, SavedStream)
+        if saved.detector_version != STATE_VERSION:
+            raise DriftlineError(
+                f"the state of stream {name!r} has detector version {saved.detector_version}, and this driftline "
+                f"reads version {STATE_VERSION}; it is left as it is: upgrade driftline, or choose another --name"
+            )
+        try:
+            slot, is_reset = streams.add(saved.profile, saved.fields, saved.detector), False
+        except ValueError:  # saved with another --clusters
+            slot, is_reset = streams.add(saved.profile, saved.fields), True
+        status = np.frombuffer(saved.status, STATUS).copy()
+        status["layout"], status["row"] = streams.status["layout"][slot], streams.status["row"][slot]
+        status["changed"] = is_reset
+        streams.status[slot] = status[0]

@@ -1,0 +1,166 @@
+"""Which streams exist, which features each has, and where the detector keeps it."""
+
+import zlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from weakref import WeakValueDictionary
+
+import msgspec
+import numpy as np
+
+from driftline.records.batch import Batch
+from driftline.scoring.status import FRESH
+from driftline.settings import Detection
+from driftline_models.detector import Bank, Options, Rules
+from driftline_models.table import Field
+
+MAX_FEATURES = 2000  # per stream; fields that appear beyond it are left out
+
+
+class Profile(msgspec.Struct, gc=False, omit_defaults=True):
+    """The part of a stream's state that is not numbers."""
+
+    family: str
+    name: str
+    topic: str
+    tags: tuple[tuple[str, str], ...] = ()
+    label_counts: dict[str, int] | None = None
+    # From feedback: names by the detector's mark or by kind, and bad labels that are fine on this stream.
+    names: dict[str, str | None] | None = None
+    accepted_labels: tuple[str, ...] = ()
+
+
+@dataclass
+class Layout:
+    """The streams of one family that have the same features, in the same order."""
+
+    family: str
+    fields: tuple[Field, ...]
+    bank: Bank
+    rules: Rules | None
+    members: int = 0
+
+
+class Streams:
+    """Each stream has a slot: its index in `profiles` and `status`."""
+
+    def __init__(self, detection: Detection) -> None:
+        self.slots: dict[tuple[str, str], int] = {}
+        self.profiles: dict[int, Profile] = {}
+        self.status = np.zeros(0, FRESH.dtype)
+        self.layouts: dict[int, Layout] = {}
+        self.removed: set[tuple[str, str]] = set()  # since the last checkpoint
+        self._detection = detection
+        self._options = Options(detection.clusters, detection.half_life, detection.false_incidents)
+        self._layout_ids: dict[tuple[str, tuple[Field, ...]], int] = {}
+        self._layouts_made = 0
+        self._banks: WeakValueDictionary[tuple[int, int], Bank] = WeakValueDictionary()
+        self._free: list[int] = []
+
+    def register(self, batch: Batch, starts: np.ndarray) -> np.ndarray:
+        """(n_records,) each record's slot, or -1 if its stream is past the cap on streams."""
+        slots = np.array([self.slots.get((stream.family, stream.name), -1) for stream in batch.streams])
+        if slots.min() < 0:
+            unknown = np.flatnonzero(slots[batch.stream] < 0)
+            _, firsts = np.unique(batch.stream[unknown], return_index=True)
+            for record in np.sort(unknown[firsts]).tolist():
+                slots[batch.stream[record]] = self._admit(batch, record, starts[record])
+        return slots[batch.stream]
+
+    def note_latest(self, batch: Batch, slots: np.ndarray, records: np.ndarray) -> None:
+        """Remember each stream's last message and tags, which events without a record of their own show."""
+        lasts = np.full(len(batch.streams), -1)
+        lasts[batch.stream[records]] = records
+        lasts = np.sort(lasts[lasts >= 0])
+        touched = slots[lasts]
+        partitions = np.array([origin.partition for origin in batch.origins])
+        self.status["changed"][touched] = True
+        self.status["partition"][touched] = partitions[batch.origin[lasts]]
+        self.status["offset"][touched] = batch.offset[lasts]
+        for slot, stream in zip(touched.tolist(), batch.stream[lasts].tolist(), strict=True):
+            self.profiles[slot].tags = batch.streams[stream].tags
+
+    def add(self, profile: Profile, fields: tuple[Field, ...], saved: bytes | None = None) -> int:
+        """Start a stream, or go on from the detector's `saved` state; ValueError if that does not fit."""
+        layout_id = self._layout_id(profile.family, fields)
+        layout = self.layouts[layout_id]
+        row = layout.bank.add() if saved is None else layout.bank.load(saved)
+        if not self._free:
+            size = len(self.status)
+            self.status = np.concatenate([self.status, np.repeat(FRESH, size + 16)], dtype=FRESH.dtype)
+            self._free = list(range(len(self.status) - 1, size - 1, -1))
+        slot = self.slots[profile.family, profile.name] = self._free.pop()
+        self.profiles[slot] = profile
+        self.removed.discard((profile.family, profile.name))
+        self.status["seed"][slot] = zlib.crc32(profile.name.encode())
+        self._move(slot, layout_id, row)
+        return slot
+
+    def grow(self, slot: int, fields: Iterable[Field]) -> None:
+        """Give the stream the features that it lacks, keeping what it has learned."""
+        old, row = self.locate(slot)
+        new = sorted(set(fields).difference(old.fields))[: MAX_FEATURES - len(old.fields)]
+        # The sort is stable: new numbers follow the old numbers, and new texts the old texts.
+        layout_id = self._layout_id(old.family, tuple(sorted([*old.fields, *new], key=lambda f: f.is_text)))
+        new_row = self.layouts[layout_id].bank.adopt(old.bank, row)
+        self._release(slot)
+        self._move(slot, layout_id, new_row)
+
+    def remove(self, slot: int) -> None:
+        self._release(slot)
+        profile = self.profiles.pop(slot)
+        del self.slots[profile.family, profile.name]
+        self.removed.add((profile.family, profile.name))
+        self.status[slot] = FRESH[0]
+        self._free.append(slot)
+
+    def locate(self, slot: int) -> tuple[Layout, int]:
+        return self.layouts[self.status["layout"][slot]], int(self.status["row"][slot])
+
+    def _admit(self, batch: Batch, record: int, start: int) -> int:
+        stream = batch.streams[batch.stream[record]]
+        if (stream.family, stream.name) in self.slots:  # the same stream with other tags
+            return self.slots[stream.family, stream.name]
+        if len(self.slots) >= self._detection.max_streams:
+            return -1
+        profile = Profile(stream.family, stream.name, batch.origins[batch.origin[record]].topic)
+        return self.add(profile, tuple(sorted(present_fields(batch, record, start))[:MAX_FEATURES]))
+
+    def _move(self, slot: int, layout_id: int, row: int) -> None:
+        self.layouts[layout_id].members += 1
+        self.status["layout"][slot], self.status["row"][slot] = layout_id, row
+
+    def _release(self, slot: int) -> None:
+        layout, row = self.locate(slot)
+        layout.bank.remove(row)
+        layout.members -= 1
+        if not layout.members:
+            del self.layouts[self._layout_ids.pop((layout.family, layout.fields))]
+
+    def _layout_id(self, family: str, fields: tuple[Field, ...]) -> int:
+        if (family, fields) not in self._layout_ids:
+            n_texts = sum(field.is_text for field in fields)
+            shape = len(fields) - n_texts, n_texts
+            bank = self._banks.get(shape) or self._banks.setdefault(shape, Bank(*shape, self._options))
+            self.layouts[self._layouts_made] = Layout(family, fields, bank, self._rules(fields))
+            self._layout_ids[family, fields] = self._layouts_made
+            self._layouts_made += 1
+        return self._layout_ids[family, fields]
+
+    def _rules(self, fields: tuple[Field, ...]) -> Rules | None:
+        if not self._detection.rule:
+            return None
+        direction, least_change = np.zeros(len(fields), np.int8), np.zeros(len(fields))
+        for rule in self._detection.rule:
+            matches = np.array([fnmatchcase(field.name, rule.pattern) for field in fields], bool)
+            if rule.direction:
+                direction[matches] = rule.direction
+            if rule.least_change:
+                least_change[matches] = rule.least_change
+        return Rules(direction, least_change)
+
+
+def present_fields(batch: Batch, record: int, start: int) -> set[Field]:
+    cells = slice(start, start + batch.width[record])
+    return {batch.fields[code] for code in batch.field[cells][~np.isnan(batch.value[cells])].tolist()}
