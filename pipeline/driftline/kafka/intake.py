@@ -1,0 +1,123 @@
+"""The intake agent: it decodes input, and routes each record to its stream's partition of `features`.
+
+It delivers at least once. Scoring drops repeats by a mark on each input partition, which is safe
+because a position here moves only when all before it has been acknowledged.
+"""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import AsyncExitStack
+from operator import attrgetter
+
+import numpy as np
+from aiokafka import errors
+
+from driftline.kafka.dead_letters import DeadLetters
+from driftline.kafka.inputs import Inputs
+from driftline.kafka.internals import cluster
+from driftline.kafka.internals.reader import RETRY_S, Fetched, Reader
+from driftline.kafka.internals.writer import BATCH_BYTES, Parcel, Writer, open_writer
+from driftline.kafka.lag import LagReport
+from driftline.kafka.topics import Topics, partition_of
+from driftline.records.batch import Batch, Origin, concatenate
+from driftline.records.messages import Decoder, Messages
+from driftline.records.pack import to_packs
+from driftline.scoring import stored
+from driftline.scoring.gather import split_by
+from driftline.settings import Connection
+
+GATHER_S = 0.04  # between rounds when not behind, since a transaction for every arrival is costly
+TICK_EVERY_S = 2.0
+_COLUMNS = [attrgetter(name) for name in ("offset", "key", "value", "timestamp")]
+
+log = logging.getLogger(__name__)
+
+
+class Intake:
+    def __init__(
+        self,
+        connection: Connection,
+        topics: Topics,
+        inputs: Inputs,
+        reader: Reader,
+        decoder: Decoder,
+        must_wait: Callable[[], bool],
+    ) -> None:
+        self._connection, self._topics, self._inputs = connection, topics, inputs
+        self._reader, self._decoder, self._must_wait = reader, decoder, must_wait
+        self._dead_letters = DeadLetters(topics.partition("dead-letters"))
+        self._lag = LagReport()
+        self._ticked_at = 0.0
+
+    async def fetches(self) -> AsyncIterator[list[Fetched]]:
+        while True:
+            try:
+                await self._inputs.follow_assignment()
+            except errors.KafkaError as error:
+                await self._pause_after(error)
+            wanted = {tp: position.offset for tp, position in self._inputs.positions.items()}
+            if not wanted or self._must_wait():
+                await asyncio.sleep(GATHER_S if wanted else RETRY_S)
+                continue
+            fetches = await self._reader.poll(wanted, TICK_EVERY_S / 2)
+            started = time.monotonic()
+            yield fetches
+            if not any(position.behind for position in self._inputs.positions.values()):
+                await asyncio.sleep(started + GATHER_S - time.monotonic())
+
+    async def forward(self, stream: AsyncIterator[list[Fetched]]) -> None:
+        async with AsyncExitStack() as cleanup:
+            writer: Writer | None = None
+            async for fetches in stream:
+                try:
+                    writer = writer or await cleanup.enter_async_context(open_writer(self._connection))
+                    await self._forward(writer, fetches)
+                except errors.KafkaError as error:
+                    writer = None
+                    await cleanup.aclose()
+                    await self._pause_after(error)
+
+    async def _forward(self, writer: Writer, fetches: list[Fetched]) -> None:
+        positions = self._inputs.positions
+        # A fetch names its topic but not the incarnation, so that is checked afterwards.
+        await self._inputs.check_topics(writer.client)
+        fetches = [fetched for fetched in fetches if fetched.tp in positions]
+        batches, rejected = [], []
+        for fetched in fetches:
+            if fetched.records:
+                origin = Origin(fetched.tp.topic, fetched.tp.partition, positions[fetched.tp].incarnation)
+                columns = (list(map(column, fetched.records)) for column in _COLUMNS)
+                batch, rejects = self._decoder.decode(Messages(origin, *columns))
+                batches.append(batch)
+                rejected += [(fetched.tp, fetched.records[position], reason) for position, reason in rejects]
+        if rejected:
+            await self._dead_letters.send(writer, rejected)
+        if batches:
+            await writer.send(self._route(concatenate(batches)))
+        for fetched in fetches:
+            if fetched.out_of_range:
+                await self._inputs.skip_gap(fetched.tp)
+            else:
+                positions[fetched.tp].advance(fetched)
+        self._lag.note(sum(len(f.records) for f in fetches), sum(p.behind for p in positions.values()))
+        if rejected:  # dead letters pass no mark, so only a prompt commit keeps them from repeating
+            await self._inputs.commit()
+        if time.monotonic() - self._ticked_at >= TICK_EVERY_S:
+            self._ticked_at, tick = time.monotonic(), stored.encode(self._inputs.tick())
+            await writer.send(Parcel(tp, [None], [tick]) for tp in self._topics.all_partitions("features"))
+
+    def _route(self, batch: Batch) -> Iterator[Parcel]:
+        if not batch.size:
+            return
+        homes = np.array([partition_of(stream.name, self._topics.partitions) for stream in batch.streams], np.int16)
+        for number, records in split_by(homes[batch.stream], np.arange(batch.size)):
+            packs = [stored.encode(pack) for pack in to_packs(batch.take(records), BATCH_BYTES)]
+            yield Parcel(self._topics.partition("features", number), [None] * len(packs), packs)
+
+    async def _pause_after(self, error: errors.KafkaError) -> None:
+        if isinstance(error, cluster.FORBIDDEN):
+            raise error
+        log.warning("intake starts again from what was acknowledged (%s)", type(error).__name__)
+        await asyncio.sleep(RETRY_S)

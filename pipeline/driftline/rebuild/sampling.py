@@ -1,0 +1,109 @@
+"""From a `history` of any size to training tables of bounded size."""
+
+import hashlib
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from driftline.scoring import stored
+from driftline.scoring.history import Sample, SampleKey
+from driftline_models.table import Field, Table
+
+BUDGET_BYTES = 128 << 20
+LEAST_BYTES = 1000  # what a sample counts for at least, which keeps the rows to about 130,000
+HELD_OUT_ONE_IN = 5
+MAX_FIELDS = 500  # the commonest; a family whose streams share few fields has many
+
+_key_decoder = msgspec.json.Decoder(SampleKey)
+
+
+class Examples(NamedTuple):
+    table: Table
+    labels: list[str | None]
+
+
+@dataclass
+class _Stratum:
+    values: dict[int, bytes] = field(default_factory=dict)  # by the hash of their key
+    below: int = 2**64  # only hashes below this are kept
+
+
+class Selection:
+    """The last value of each key, thinned by the key's hash, and the biggest strata first.
+
+    A stratum is one label of one family, so small families and rare labels are kept whole.
+    """
+
+    def __init__(self, budget_bytes: int = BUDGET_BYTES) -> None:
+        self._strata: dict[tuple[str, str | bool], _Stratum] = {}
+        self._sizes: Counter[tuple[str, str | bool]] = Counter()
+        self._room = budget_bytes
+
+    def add(self, key: bytes, value: bytes | None) -> None:
+        family, _, kind, _ = _key_decoder.decode(key)
+        if kind is True:  # inside an incident, and with no label to say what it was
+            return
+        stratum = self._strata.get((family, kind)) or self._strata.setdefault((family, kind), _Stratum())
+        rank = int.from_bytes(hashlib.blake2b(key, digest_size=8).digest())
+        self._drop((family, kind), rank)
+        if value is not None and rank < stratum.below:
+            stratum.values[rank] = value
+            self._count((family, kind), _cost(value))
+        while self._room < 0:
+            [(name, _)] = self._sizes.most_common(1)
+            biggest = self._strata[name]
+            biggest.below = biggest.below * 7 // 8
+            for rank in [rank for rank in biggest.values if rank >= biggest.below]:
+                self._drop(name, rank)
+
+    def families(self) -> list[str]:
+        return sorted({family for (family, _), size in self._sizes.items() if size})
+
+    def split(self, family: str) -> tuple[Examples, Examples]:
+        """(to train on, held out). A key is held out from every rebuild, so no model has seen its records."""
+        training: list[Sample] = []
+        held_out: list[Sample] = []
+        for (name, kind), stratum in sorted(self._strata.items(), key=lambda item: str(item[0])):
+            # A rare label is worth more for naming its mode than for judging.
+            is_rare = bool(kind) and len(stratum.values) < 2 * HELD_OUT_ONE_IN
+            for rank, value in sorted(stratum.values.items()) if name == family else ():
+                (training if is_rare or rank % HELD_OUT_ONE_IN else held_out).append(stored.decode(value, Sample))
+        return _examples(training), _examples(held_out)
+
+    def _drop(self, name: tuple[str, str | bool], rank: int) -> None:
+        if (value := self._strata[name].values.pop(rank, None)) is not None:
+            self._count(name, -_cost(value))
+
+    def _count(self, name: tuple[str, str | bool], size: int) -> None:
+        self._sizes[name] += size
+        self._room -= size
+
+
+def _cost(value: bytes) -> int:
+    return max(len(value), LEAST_BYTES)
+
+
+def _examples(samples: list[Sample]) -> Examples:
+    shapes: dict[tuple, list[int]] = {}
+    for row, sample in enumerate(samples):
+        shapes.setdefault((*sample.names, *map(type, sample.values)), []).append(row)
+    counts: Counter[Field] = Counter()
+    for rows in shapes.values():
+        counts.update(dict.fromkeys(_fields(samples[rows[0]]), len(rows)))
+    columns = {field: column for column, field in enumerate(sorted(dict(counts.most_common(MAX_FIELDS))))}
+
+    values, texts = np.full((len(samples), len(columns)), np.nan), dict[str, int]()
+    for rows in shapes.values():
+        cells = zip(*(samples[row].values for row in rows), strict=True)
+        for name, column in zip(_fields(samples[rows[0]]), cells, strict=True):
+            if name in columns:
+                coded = [texts.setdefault(text, len(texts)) for text in column] if name.is_text else column
+                values[rows, columns[name]] = np.fmax(values[rows, columns[name]], coded)
+    return Examples(Table(list(columns), values, list(texts)), [sample.label for sample in samples])
+
+
+def _fields(sample: Sample) -> list[Field]:
+    return [Field(isinstance(value, str), name) for name, value in zip(sample.names, sample.values, strict=True)]
