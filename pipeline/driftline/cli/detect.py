@@ -1,0 +1,133 @@
+"""Scoring a file: `detect` and `evaluate`."""
+
+import gc
+import os
+import time
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from driftline.cli import options
+from driftline.cli.files import Source, check_distinct, check_fit, load_model, open_output
+from driftline.cli.terminal import announce_compiling, counted, moment, plain, say
+from driftline.errors import DriftlineError
+from driftline.settings import Detection, Reading
+
+if TYPE_CHECKING:
+    from driftline.scoring.output import Output
+
+INCIDENTS_SHOWN = 5
+_model = options.option("--model", type=options.PATH, help="A GHSOG from `driftline train`.")
+
+
+@click.command()
+@click.argument("file", type=options.PATH)
+@options.option("--output", type=options.PATH, help="Write the assignments here, not to standard output.")
+@options.option("--events", type=options.PATH, help="Write the anomaly events here.")
+@options.together(_model, options.reading, options.label, options.detection, options.config)
+def detect(file: Path, output: Path | None, events: Path | None, **given: Any) -> int:
+    """Score a CSV or JSON Lines file.
+
+    Prints one assignment for each record, in input order. FILE may be gzipped, or - for standard input.
+    """
+    import msgspec
+
+    check_distinct(file, given["model"], output, events)
+    started, source, summary = time.monotonic(), Source(file), _Summary()
+    outputs = _score(file, source, given)
+    first = next(outputs)  # so that a file that cannot be read leaves earlier outputs as they are
+    with ExitStack() as files:
+        assignments = files.enter_context(open_output(output))
+        event_lines = files.enter_context(open_output(events or Path(os.devnull)))
+        for scored in chain([first], outputs):
+            assignments.writelines(results.json_lines() for results in scored.assignments)
+            event_lines.write(msgspec.json.Encoder().encode_lines([report.event for report in scored.reports]))
+            summary.add(scored)
+    summary.say(time.monotonic() - started, given)
+    return source.exit_status()
+
+
+@click.command()
+@click.argument("file", type=options.PATH)
+@options.option("--truth", required=True, metavar="FIELD", help="0, false, no, normal or blank where all was well.")
+@options.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
+@options.together(_model, options.reading, options.detection, options.config)
+def evaluate(file: Path, truth: str, as_json: bool, **given: Any) -> int:
+    """Measure settings on labelled history."""
+    import msgspec
+
+    from driftline.scoring.evaluation import Evaluation
+
+    source, evaluation = Source(file), Evaluation()
+    for scored in _score(file, source, given | {"label": truth}):
+        for results in scored.assignments:
+            evaluation.add(results)
+    figures = evaluation.figures()
+    if figures is None:
+        raise DriftlineError(f"{file} has no records")
+    if as_json:
+        click.echo(msgspec.json.encode(figures))
+    else:
+        for name, value in msgspec.structs.asdict(figures).items():
+            shown = "none" if value is None else f"{round(value, 3):,}"
+            click.echo(f"{name.replace('_', ' ').replace('f1', 'F1'):22}{shown}")
+    return source.exit_status()
+
+
+def _score(file: Path, source: Source, given: Mapping[str, Any]) -> Iterator["Output"]:
+    from driftline.records.files import read_file
+    from driftline.scoring.fleet import model_parts
+    from driftline.scoring.scorer import Scorer
+    from driftline.scoring.state import State
+
+    announce_compiling()
+    gc.freeze()
+    gc.set_threshold(200_000, 50, 50)
+    state, model = State(options.build(Detection, given)), given["model"] and load_model(given["model"])
+    scorer = Scorer(state)
+    for chunk in source.watch(read_file(file, options.build(Reading, given))):
+        if model and not state.streams.slots and chunk.batch.size:
+            check_fit(model, chunk.batch.fields, file)
+        for family in {stream.family for stream in chunk.batch.streams} - state.models.keys() if model else ():
+            scorer.apply(model_parts(family, 0, model.to_bytes()))
+        yield scorer.score_rows(chunk.batch)
+    yield scorer.end_file()
+
+
+class _Summary:
+    def __init__(self) -> None:
+        self.records = self.past_cap = 0
+        self.streams: set[str] = set()
+        self.features: dict[str, None] = {}
+        self.kinds: Counter[str] = Counter()
+        self.strongest: list[tuple[float, float, str]] = []
+
+    def add(self, scored: "Output") -> None:
+        self.past_cap += scored.past_cap
+        for results in scored.assignments:
+            self.records += results.batch.size
+            self.features |= dict.fromkeys(field.name for field in results.batch.fields)
+            if not self.past_cap:
+                self.streams.update(stream.name for stream in results.batch.streams)
+        for event in (report.event for report in scored.reports if report.event.state == "opened"):
+            self.kinds[event.kind] += 1
+            self.strongest.append((-(event.score or 0.0), event.time, f"{event.stream}  {event.summary}"))
+        self.strongest = sorted(self.strongest)[:INCIDENTS_SHOWN]
+
+    def say(self, seconds: float, given: Mapping[str, Any]) -> None:
+        from driftline.scoring.explain import past_cap
+
+        names = ", ".join(list(self.features)[:12]) + (", ..." if len(self.features) > 12 else "")
+        say(f"Scored {counted(self.records, 'record')} of {counted(len(self.streams), 'stream')} in {seconds:.1f} s.")
+        say(f"{counted(len(self.features), 'feature')}: {names}")
+        kinds = ", ".join(f"{count:,} {kind}" for kind, count in self.kinds.most_common())
+        say(f"{counted(self.kinds.total(), 'incident')}{f' ({kinds}). The strongest:' if kinds else '.'}")
+        for _, opened_at, line in self.strongest:
+            say(f"  {moment(opened_at)}  {plain(line)}")
+        if self.past_cap:
+            say(past_cap(self.past_cap, given["max_streams"], given["key"]))

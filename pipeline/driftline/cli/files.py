@@ -1,0 +1,68 @@
+"""Reading and writing the files that commands are given."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar
+
+from driftline.cli.terminal import counted, progress_bar, say
+from driftline.errors import DriftlineError
+
+if TYPE_CHECKING:
+    from driftline_models.ghsog import Model
+
+BAD_ROWS_STATUS = 3
+BAD_ROWS_SHOWN = 20
+
+Chunk = TypeVar("Chunk", bound=Any)
+
+
+class Source:
+    """Shows progress through a file, and reports its bad rows."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._bad_rows = path, 0
+
+    def watch(self, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+        with progress_bar(self._path) as show:
+            for chunk in chunks:
+                for line, reason in chunk.bad_rows[: max(BAD_ROWS_SHOWN - self._bad_rows, 0)]:
+                    say(f"{self._path}, line {line}: {reason}")
+                self._bad_rows += len(chunk.bad_rows)
+                yield chunk
+                show(chunk.bytes_read)
+
+    def exit_status(self) -> int:
+        if self._bad_rows:
+            say(f"{counted(self._bad_rows, 'row')} could not be used")
+        return BAD_ROWS_STATUS if self._bad_rows else 0
+
+
+def check_distinct(*paths: Path | None) -> None:
+    """Refuse to write over an input, or one output over another."""
+    seen = set()
+    for path in paths:
+        if path and str(path) != "-" and (path.is_file() or not path.exists()):
+            if path.resolve() in seen:
+                raise DriftlineError(f"{path} is given twice, and writing to it would destroy it")
+            seen.add(path.resolve())
+
+
+def open_output(path: Path | None) -> AbstractContextManager[BinaryIO]:
+    return nullcontext(sys.stdout.buffer) if path is None or str(path) == "-" else path.open("wb")
+
+
+def load_model(path: Path) -> "Model":
+    from driftline_models.ghsog import Model
+
+    try:
+        return Model.from_bytes(path.read_bytes())
+    except ValueError as error:
+        raise DriftlineError(f"{path}: {error}") from error
+
+
+def check_fit(model: "Model", fields: Iterable[Any], path: Path) -> None:
+    if not set(model.fields).intersection(fields):
+        names = ", ".join(field.name for field in model.fields[:10])
+        raise DriftlineError(f"{path} has none of the model's features, which include: {names}")

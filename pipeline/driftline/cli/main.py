@@ -1,0 +1,56 @@
+"""The `driftline` command."""
+
+import os
+import sys
+
+import click
+
+from driftline.cli import broker, detect, incidents, models, streaming
+from driftline.cli.terminal import plain, start_logging
+from driftline.errors import DriftlineError
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="driftline")
+def driftline() -> None:
+    """Anomaly detection for telemetry that already flows through Kafka.
+
+    Every option can also come from a DRIFTLINE_* variable, or from the TOML file that --config names.
+    """
+
+
+for command in (
+    *(detect.detect, detect.evaluate),
+    *(streaming.worker, streaming.replay),
+    *(incidents.tail, incidents.feedback, incidents.mute),
+    *(models.train, models.classify, models.rebuild, models.models),
+    *(broker.broker, broker.demo),
+):
+    driftline.add_command(command)
+
+
+def main() -> None:
+    start_logging()
+    try:
+        status = driftline(standalone_mode=False)
+        sys.stdout.flush()
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        status = error.exit_code
+    except click.ClickException as error:
+        status = _fail(" ".join(error.format_message().split()), error.exit_code)
+    except click.Abort:
+        status = 130
+    except BrokenPipeError:  # as after `| head`; Python would complain again when it exits
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 1
+    except DriftlineError as error:
+        status = _fail(str(error))
+    except OSError as error:
+        status = _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    sys.exit(status)
+
+
+def _fail(message: str, status: int = 1) -> int:
+    click.echo(f"driftline: {plain(message)}", err=True)
+    return status
