@@ -47,9 +47,7 @@ def fetch(values, keys=None):
     values = [value if isinstance(value, bytes | None) else json.dumps(value).encode() for value in values]
     size = len(values)
     offsets = list(range(100, 100 + size))
-    return Messages(
-        Origin("metrics"), offsets, keys or [None] * size, values, [int(KAFKA_TIME * 1000)] * size
-    )
+    return Messages(Origin("metrics"), offsets, keys or [None] * size, values, [int(KAFKA_TIME * 1000)] * size)
 
 
 def decode_one(value, kafka_key=None, **reading):

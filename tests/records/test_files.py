@@ -59,9 +59,7 @@ SAVED = {
     "group names": ",,load,load\n" + CLEAN,
     "units": HEADER + ",,%,B\n" + BODY,
     "header again": CLEAN.replace("1234\n", "1234\n" + HEADER),
-    "pandas row numbers": "".join(
-        f"{n},{line}\n" for n, line in zip(["", 0, 1], CLEAN.splitlines(), strict=True)
-    ),
+    "pandas row numbers": "".join(f"{n},{line}\n" for n, line in zip(["", 0, 1], CLEAN.splitlines(), strict=True)),
     "unnamed time": CLEAN.removeprefix("time"),
     "date and time apart": "Date," + CLEAN.replace(" ", ","),
     "day first": with_dates("02/01/2024", "13/01/2024"),
@@ -91,9 +89,7 @@ def save(tmp_path_factory):
 def replay(path, sending, receiving):
     chunks = list(file_messages(path, sending))
     keys = [key for chunk in chunks for key in chunk.keys]
-    batch, rejects = Decoder(receiving).decode(
-        fetch([value for chunk in chunks for value in chunk.values], keys)
-    )
+    batch, rejects = Decoder(receiving).decode(fetch([value for chunk in chunks for value in chunk.values], keys))
     assert not rejects
     return records(batch), [row for chunk in chunks for row in chunk.bad_rows]
 

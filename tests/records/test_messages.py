@@ -20,9 +20,7 @@ NESTED = {"host": "web-7", "time": 1767225600, "disk": {"io": [1, 2.5], "state":
 @pytest.mark.parametrize("message", [NESTED, msgpack.packb(NESTED)], ids=["json", "msgpack"])
 def test_nested_fields_get_dotted_names(message):
     cells = [("disk.io.0", 1.0), ("disk.io.1", 2.5), ("disk.state", "ok")]
-    assert decode_one(message, key=("host",)) == Record(
-        "web-7", (("host", "web-7"),), 1767225600, None, cells
-    )
+    assert decode_one(message, key=("host",)) == Record("web-7", (("host", "web-7"),), 1767225600, None, cells)
 
 
 @pytest.mark.parametrize("message", [[4, None, 0.5], msgpack.packb([4, None, 0.5])], ids=["json", "msgpack"])
@@ -30,9 +28,7 @@ def test_a_bare_array_takes_its_stream_and_time_from_kafka(message):
     assert decode_one(message, b"pump") == Record("pump", (), KAFKA_TIME, None, [("0", 4.0), ("2", 0.5)])
 
 
-@pytest.mark.parametrize(
-    "value", [None, math.nan, math.inf, 10**400, "", " ", "NaN", "+Inf", "n/a", "#DIV/0!"]
-)
+@pytest.mark.parametrize("value", [None, math.nan, math.inf, 10**400, "", " ", "NaN", "+Inf", "n/a", "#DIV/0!"])
 def test_a_missing_value_gives_no_cell(value):
     assert decode_one({"a": value, "b": 1}).cells == [("b", 1.0)]
 
@@ -76,9 +72,7 @@ def test_msgpack_timestamps_and_binary_are_read():
 
 
 def test_a_key_is_the_same_as_a_number_or_as_text():
-    batch, _ = Decoder(Reading(key=("id",))).decode(
-        fetch([{"id": value} for value in (7, "7", 7.0, 1, True)])
-    )
+    batch, _ = Decoder(Reading(key=("id",))).decode(fetch([{"id": value} for value in (7, "7", 7.0, 1, True)]))
     assert [record.stream for record in records(batch)] == ["7", "7", "7", "1", "true"]
 
 
@@ -92,9 +86,7 @@ def test_several_keys_join_unambiguously():
 def test_only_fields_with_no_other_role_are_features():
     message = {"meta": {"host": "a", "pid": 4}, "metal": 1, "team": "db", "at": 5, "y": "1.0", "time": 0.3}
     record = decode_one(message, key=("meta.host",), tag=("team",), ignore=("meta",), time="at", label="y")
-    assert record == Record(
-        "a", (("meta.host", "a"), ("team", "db")), 5, "1.0", [("metal", 1), ("time", 0.3)]
-    )
+    assert record == Record("a", (("meta.host", "a"), ("team", "db")), 5, "1.0", [("metal", 1), ("time", 0.3)])
 
 
 def test_a_blank_label_is_no_label():
@@ -146,9 +138,7 @@ def test_a_message_with_no_time_at_all_is_rejected():
     assert [reject.reason for reject in rejects] == ["no time"]
 
 
-@pytest.mark.parametrize(
-    "reading", [Reading(timezone="Mars/Base"), Reading(timezone=""), Reading(format="xml")]
-)
+@pytest.mark.parametrize("reading", [Reading(timezone="Mars/Base"), Reading(timezone=""), Reading(format="xml")])
 def test_wrong_settings_fail_at_once(reading):
     with pytest.raises(DriftlineError, match=r"--(timezone|format)"):
         Decoder(reading)

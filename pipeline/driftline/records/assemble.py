@@ -170,9 +170,7 @@ def _split(values: list[Value], texts: dict[str, int]) -> list[tuple[bool, np.nd
         for value, number in zip(distinct, found, strict=True)
     ]
     both = ((False, found), (True, indices))
-    return [
-        (is_text, np.array(cells, float)[codes]) for is_text, cells in both if cells.count(None) < len(cells)
-    ]
+    return [(is_text, np.array(cells, float)[codes]) for is_text, cells in both if cells.count(None) < len(cells)]
 
 
 def _cut(text: str) -> str:

@@ -35,9 +35,7 @@ def _split_line(line: str, separator: str) -> list[str]:
 def find_layout(text: str) -> Layout:
     """`text` is the start of the file."""
     all_lines = enumerate(text.split("\n"))
-    lines = dict(
-        islice(((n, line) for n, line in all_lines if line.strip(_SEPARATORS + ' "')), _SAMPLE_LINES)
-    )
+    lines = dict(islice(((n, line) for n, line in all_lines if line.strip(_SEPARATORS + ' "')), _SAMPLE_LINES))
     if not lines:
         return Layout(",", [], [], 0)
     separators = _SEPARATORS

@@ -56,11 +56,7 @@ def _split_regular(text: str, layout: Layout) -> list[list] | None:
         *columns, line_ends = transpose(cells, width + 1)
         if len(cells) != n_lines * (width + 1) or line_ends.count("\n") != n_lines:
             return None
-    if (
-        not columns
-        or not all(map(str.strip, columns[0]))
-        or (layout.header and layout.header[0] in columns[0])
-    ):
+    if not columns or not all(map(str.strip, columns[0])) or (layout.header and layout.header[0] in columns[0]):
         return None  # there may be an empty row, or the header again
     return columns
 

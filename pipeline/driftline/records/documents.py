@@ -63,11 +63,10 @@ def _parse_json(message: bytes) -> Any:
     text = message.decode("utf-8-sig", "replace")
     try:
         document = json.loads(text)
-    except ValueError as error:
-        cause = (
-            f"{error.msg} at character {error.pos + 1}" if isinstance(error, json.JSONDecodeError) else error
-        )
-        raise Unusable(f"not valid JSON ({cause}): {quote(text)}") from None
+    except json.JSONDecodeError as error:
+        raise Unusable(f"not valid JSON ({error.msg}, character {error.pos + 1}): {quote(text)}") from None
+    except ValueError:
+        raise Unusable("an integer has thousands of digits") from None
     if "\\ud" in text.lower():
         # An escape may give half a surrogate pair, which UTF-8 cannot hold.
         return json.loads(json.dumps(document, ensure_ascii=False).encode(errors="replace"))

@@ -73,7 +73,7 @@ def _read(path: Path, reading: Reading, assembler: Assembler) -> Iterator[tuple[
 def _rows(path: Path, reading: Reading) -> Iterator[tuple[Rows, bool]]:
     """Each block's rows, and whether the file is CSV."""
     blocks = read_blocks(path)
-    head = next(blocks)
+    head = next(block for block in blocks if block.is_last or block.text.strip())
     if "\0" in head.text[:64].partition("\n")[0]:
         raise DriftlineError("it is binary, or text in UTF-16; save it as CSV or JSON Lines in UTF-8")
     blocks = chain([head], blocks)

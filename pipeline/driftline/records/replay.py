@@ -15,9 +15,7 @@ from driftline.records.columns import TAGS, Column, Columns, entries
 _NUMBERS: Any = list[int | float | None]
 
 
-def to_messages(
-    columns: Columns, batch: Batch, names: list[str], label: str | None
-) -> tuple[list[bytes], list[bytes]]:
+def to_messages(columns: Columns, batch: Batch, names: list[str], label: str | None) -> tuple[list[bytes], list[bytes]]:
     """The Kafka key and value of each record in `batch`, which was assembled from `columns`."""
     rows: list[dict] = [{} for _ in range(columns.size)]
     for name in names:

@@ -13,12 +13,13 @@ from driftline.errors import DriftlineError
 from driftline.records.columns import Columns, entries
 from driftline.records.limits import Unusable, quote
 from driftline.records.times import read_date
+from driftline.records.values import as_numbers
 
 _ANY_MARKS = (",", " ", "'", "’", "\xa0", "\u202f", "(", "-\n")
 _SIGN = re.compile(r"\((.+)\)|(.+)-|[-−](.+)")
 _NUMBER = {
     decimal: re.compile(
-        rf"\+?(\d+|[1-9]\d{{0,2}}(?:[{group} '’\xa0\u202f]\d{{3}})+)(?:[{decimal}](\d+(?:[eE][-+]?\d+)?))?"
+        rf"\+?(\d+|(?=[{decimal}]\d)|[1-9]\d{{0,2}}(?:[{group} '’\xa0\u202f]\d{{3}})+)(?:[{decimal}](\d+(?:[eE][-+]?\d+)?))?"
     )
     for decimal, group in (".,", ",.")
 }
@@ -35,6 +36,7 @@ class Numbers:
         self._decimal: str | None = None
 
     def respell(self, columns: Columns, names: list[str]) -> None:
+        """Rewrite the numbers in the columns `names`, and leave their other text alone."""
         named: dict[str, Any] = {name: columns.named[name] for name in names}
         marks = (*_ANY_MARKS, ".") if self._decimal == "," else _ANY_MARKS
         odd = [name for name, cells in named.items() if _has_any("\n".join(cells) + "\n", marks)]
@@ -47,6 +49,11 @@ class Numbers:
                 return
         for name in odd:
             cells = named[name]
+            if self._decimal == "," and "." not in (text := "\n".join(cells)):
+                pointed: list = text.replace(",", ".").split("\n")
+                if len(pointed) == len(cells) and as_numbers(pointed) is not None:  # the usual case, quickly
+                    columns.named[name] = pointed
+                    continue
             plain = {cell: _plain(cell, self._decimal or ".") for cell in set(cells)}
             if self._decimal is None:
                 for row, cell in enumerate(cells):

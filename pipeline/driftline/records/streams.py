@@ -56,7 +56,7 @@ class Streams:
         return streams, codes
 
     def _build(self, names: tuple[str, ...], parts: Any) -> Stream:
-        """`parts` are the values of the fields `names`, then perhaps the Kafka key; one alone has no tuple."""
+        """`parts` holds the values of `names`, then perhaps the Kafka key. One alone is not in a tuple."""
         parts = parts if isinstance(parts, tuple) else (parts,)
         for part in parts:
             check_length("a key or tag", str(part), 3 * MAX_TAGS_BYTES)  # URL-encoding triples at worst

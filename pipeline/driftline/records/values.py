@@ -18,6 +18,7 @@ _SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?",
 _NULLS: dict[Value, Value] = dict.fromkeys(_BLANKS + _SPREADSHEET_ERRORS)
 _WORDS = {"true": 1.0, "false": 0.0, "null": math.nan}
 _TYPOGRAPHY = str.maketrans("−－＋．", "--+.")
+_MAX_NORMALIZED = 1024  # characters; normalizing can take quadratic time
 _FLOATS = list[float | None]
 
 
@@ -53,7 +54,8 @@ def as_numbers(values: Sequence[Value]) -> np.ndarray | None:
 def as_text(value: Value) -> str:
     """One spelling for 7, 7.0 and "7", and for the two ways to write an accent. Missing is empty."""
     if isinstance(value, str):
-        return unicodedata.normalize("NFC", value.replace("\0", "").strip())
+        text = value.replace("\0", "").strip()
+        return unicodedata.normalize("NFC", text) if len(text) <= _MAX_NORMALIZED else text
     if isinstance(value, bool):
         return "true" if value else "false"
     if isinstance(value, float):
