@@ -58,6 +58,7 @@ SAVED = {
     "comments": "# made by\n# a script\n# " + CLEAN,
     "group names": ",,load,load\n" + CLEAN,
     "units": HEADER + ",,%,B\n" + BODY,
+    "dashes for units": HEADER + ",,-,-\n" + BODY,
     "header again": CLEAN.replace("1234\n", "1234\n" + HEADER),
     "pandas row numbers": "".join(f"{n},{line}\n" for n, line in zip(["", 0, 1], CLEAN.splitlines(), strict=True)),
     "unnamed time": CLEAN.removeprefix("time"),
@@ -112,6 +113,10 @@ def test_with_no_header_columns_are_numbered_and_the_clock_is_the_row(save):
         Record("all", (), 0, None, [("0", 5), ("1", "up")]),
         Record("all", (), 1, None, [("0", 6), ("1", "down")]),
     ]
+
+
+def test_the_table_may_start_after_a_whole_block_of_empty_lines(save):
+    assert read(save("\n" * blocks.BLOCK_CHARACTERS + CLEAN), key=("host",)) == (EXPECTED, [])
 
 
 def test_repeated_names_are_numbered(save):

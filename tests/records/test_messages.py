@@ -3,6 +3,7 @@ import math
 from datetime import UTC, datetime
 
 import msgpack
+import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 from driftline.errors import DriftlineError
 from driftline.records import limits, shapes
 from driftline.records.messages import Decoder
+from driftline.records.pack import to_packs
 from driftline.settings import Reading
 from tests.records.plain import KAFKA_TIME, Record, decode_one, fetch, records
 from tests.records.strategies import documents, quick, readings
@@ -144,11 +146,13 @@ def test_wrong_settings_fail_at_once(reading):
         Decoder(reading)
 
 
-def test_the_largest_record_is_accepted_and_is_well_under_a_kafka_message():
-    message = {f"{n:0256}": f"x{n:0200}" for n in range(limits.MAX_FIELDS)}
-    cells = decode_one(message).cells
-    assert len(cells) == 2000
-    assert sum(len(name) + len(text) + 20 for name, text in cells) + limits.MAX_TAGS_BYTES < 800_000
+def test_the_largest_record_is_accepted_and_packs_well_under_a_kafka_message():
+    message = {f"{n:0256}": f"x{n:0200}" for n in range(limits.MAX_FIELDS - 3)}
+    message |= {"h": "x" * 1024, "t": "x" * 7000, "y": "x" * 1024}
+    batch, _ = Decoder(Reading(key=("h",), tag=("t",), label="y")).decode(fetch([message]))
+    assert batch.width.tolist() == [1997]
+    [pack] = to_packs(batch, 1)
+    assert len(msgspec.msgpack.encode(pack)) < 800_000
 
 
 @pytest.mark.parametrize("encode", [lambda document: json.dumps(document).encode(), msgpack.packb])

@@ -65,10 +65,7 @@ def find_layout(text: str) -> Layout:
     names = [header[0].removeprefix("#").lstrip() or header[0], *header[1:]]  # NumPy writes "# a,b"
     while len(names) > width and not names[-1]:
         names.pop()
-    has_units = _count_words(rows.get(at + 1, []), measured) >= max(2, len(measured) - 1) and not any(
-        _is_value(cell) for cell in rows[at + 1] if cell.strip("-")
-    )
-    n_leading = at + 1 + has_units
+    n_leading = at + 1 + _is_units(rows.get(at + 1, []), measured)
     below = [row for n, row in rows.items() if n >= n_leading and len(row) == width]
     return Layout(separator, _name(names + [""] * (width - len(names)), below), header, n_leading)
 
@@ -94,8 +91,10 @@ def _find_measured(data: list[list[str]]) -> list[int]:
     return [i for i, cells in enumerate(columns) if cells and 2 * sum(map(_is_value, cells)) >= len(cells)]
 
 
-def _count_words(row: list[str], measured: list[int]) -> int:
-    return sum(not _is_value(row[i]) for i in measured if i < len(row))
+def _is_units(row: list[str], measured: list[int]) -> bool:
+    """Whether the row has only words or dashes, and words only where the data has numbers and dates."""
+    filled = [(i, cell) for i, cell in enumerate(row) if cell not in ("", "-")]
+    return len(measured) > 1 and any(row) and all(i in measured and not _is_value(cell) for i, cell in filled)
 
 
 def _find_header(rows: dict[int, list[str]], width: int, measured: list[int]) -> int | None:
@@ -110,7 +109,7 @@ def _find_header(rows: dict[int, list[str]], width: int, measured: list[int]) ->
         return next((n for n, row in rows.items() if len(row) == width), None)
     best, best_merit = None, (False, 0, 0)
     for n, row in rows.items():
-        n_words = _count_words(row, measured)
+        n_words = sum(not _is_value(row[i]) for i in measured if i < len(row))
         is_filled = len(row) > measured[-1] and 2 * sum(map(bool, row)) > width
         if is_filled and not n_words:
             break

@@ -17,9 +17,10 @@ from driftline.records.values import as_numbers
 
 _ANY_MARKS = (",", " ", "'", "’", "\xa0", "\u202f", "(", "-\n")
 _SIGN = re.compile(r"\((.+)\)|(.+)-|[-−](.+)")
-_NUMBER = {
+_NUMBER = {  # by its decimal mark
     decimal: re.compile(
-        rf"\+?(\d+|(?=[{decimal}]\d)|[1-9]\d{{0,2}}(?:[{group} '’\xa0\u202f]\d{{3}})+)(?:[{decimal}](\d+(?:[eE][-+]?\d+)?))?"
+        rf"\+?(\d+|(?=[{decimal}]\d)|[1-9]\d{{0,2}}(?:[{group} '’\xa0\u202f]\d{{3}})+)"
+        rf"(?:[{decimal}](\d+(?:[eE][-+]?\d+)?))?"
     )
     for decimal, group in (".,", ",.")
 }

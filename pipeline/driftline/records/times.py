@@ -20,7 +20,8 @@ from driftline.records.values import as_number, as_numbers, as_text
 
 # In order of precedence: beside a `timestamp`, a `time` is often a duration and a `date` only a day.
 USUAL_NAMES = (
-    *("@timestamp", "timestamp", "time_stamp", "time stamp", "event_time", "eventtime", "_time", "ts"),
+    *("@timestamp", "timestamp", "time_stamp", "time stamp", "timestamp_ms", "timestamp_ns", "timestamp_utc"),
+    *("time_utc", "event_time", "eventtime", "_time", "ts"),
     *("datetime", "date_time", "date time", "date/time", "time", "date", ROW),
 )
 _RANKS = {name: rank for rank, name in enumerate(USUAL_NAMES)}
