@@ -74,7 +74,7 @@ async def find_topics(client: AIOKafkaClient, connection: Connection, wait: bool
     while len(counts := await _count(client, connection)) < len(SETTINGS):
         if not wait:
             raise DriftlineError(f"{missing}; start `driftline worker`, or check --name")
-        log.warning("%s; waiting for one", missing)
+        log.warning("%s yet; waiting for one", missing)
         await asyncio.sleep(0.5)
     return Topics(connection, counts)
 

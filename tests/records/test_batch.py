@@ -1,0 +1,52 @@
+import math
+
+import msgspec
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from driftline.records.batch import concatenate
+from driftline.records.pack import Pack, from_pack, to_packs
+from driftline.records.tables import labels_of, to_table
+from driftline.settings import Reading
+from driftline_models.table import Field
+from tests.support.telemetry import to_batch
+
+READING = Reading(key=("host",), label="mode")
+cells = st.dictionaries(st.sampled_from("abcd"), st.floats(-1e9, 1e9) | st.sampled_from(["x", "y", "z" * 300]))
+extras = st.fixed_dictionaries(
+    {"host": st.sampled_from("pqr"), "n": st.just(1)}, optional={"mode": st.sampled_from(["x", "idle"])}
+)
+rows = st.lists(st.builds(dict.__or__, cells, extras), min_size=1, max_size=30)
+
+
+def records(batch):
+    starts = batch.starts()
+    for i, label in enumerate(labels_of(batch)):
+        own = slice(starts[i], starts[i] + batch.width[i])
+        fields = [batch.fields[code] for code in batch.field[own]]
+        values = [batch.texts[int(v)] if f.is_text else v for f, v in zip(fields, batch.value[own], strict=True)]
+        yield batch.streams[batch.stream[i]], batch.offset[i], batch.time[i], label, fields, values
+
+
+@given(rows, st.integers(200, 3000))
+def test_packs_of_any_size_hold_the_same_records(rows, max_bytes):
+    batch = to_batch(rows, READING)
+    encoded = [msgspec.msgpack.encode(pack) for pack in to_packs(batch, max_bytes)]
+    pieces = [from_pack(msgspec.msgpack.decode(data, type=Pack)) for data in encoded]
+
+    assert list(records(concatenate(pieces))) == list(records(batch))
+    assert all(piece.size == 1 or len(data) < max_bytes + 50 for piece, data in zip(pieces, encoded, strict=True))
+
+
+@given(rows, st.data())
+def test_take_picks_whole_records(rows, data):
+    batch = to_batch(rows, READING)
+    chosen = data.draw(st.lists(st.integers(0, len(rows) - 1)))
+    assert list(records(batch.take(np.array(chosen, int)))) == [list(records(batch))[i] for i in chosen]
+
+
+def test_a_table_matches_fields_by_name_and_leaves_the_rest_missing():
+    batch = to_batch([{"host": "p", "a": 1, "b": 2}, {"host": "p", "b": 3, "c": 4}])
+    table = to_table(batch, [Field(False, "b"), Field(False, "a")])
+    np.testing.assert_array_equal(table.values, [[2, 1], [3, math.nan]])
