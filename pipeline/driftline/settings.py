@@ -1,7 +1,8 @@
 """What a user can set. Each value comes from an option, a DRIFTLINE_* variable or the TOML file."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,13 @@ class Connection:
 
     broker: str = "localhost:9092"
     name: str = "driftline"
+    tls: bool = False  # implied by any of the three files
+    tls_ca: Path | None = None
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
+    sasl_mechanism: str = "PLAIN"
+    sasl_user: str | None = None
+    sasl_password: str | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True)

@@ -66,7 +66,7 @@ def describe(event: "Event", zone: Any) -> str:
     help="What to call this fault when it recurs. A deployment's name chooses that deployment.",
 )
 @options.together(options.broker, options.config)
-def feedback(incident: str, verdict: str, names: tuple[str, ...], broker: str) -> None:
+def feedback(incident: str, verdict: str, names: tuple[str, ...], **given: Any) -> None:
     """Say whether an incident was expected or real.
 
     After `expected`, that behaviour stops alerting on that stream. After `real`, it is never learned as normal.
@@ -74,14 +74,14 @@ def feedback(incident: str, verdict: str, names: tuple[str, ...], broker: str) -
     from driftline.kafka.control import is_deployment, send_feedback
 
     configured = os.environ.get("DRIFTLINE_NAME") or click.get_current_context().meta.get("config", {}).get("name")
-    connection, texts = Connection(broker, configured or Connection.name), []
+    connection, texts = options.build(Connection, given | {"name": configured}), []
     for name in names:
         if re.fullmatch(r"[\w.-]{1,200}", name, re.ASCII) and online.run(is_deployment(replace(connection, name=name))):
             connection = replace(connection, name=name)
         else:
             texts.append(name)
     if len(texts) > 1:
-        raise DriftlineError(f"a fault takes one --name, and none of {texts} is a deployment on {broker}")
+        raise DriftlineError(f"a fault takes one --name, and none of {texts} is a deployment on {connection.broker}")
     event = online.run(send_feedback(connection, incident, verdict == "real", texts[0] if texts else None))
     say(f"Marked as {verdict} on {event.stream}: {event.summary}")
 

@@ -5,7 +5,7 @@ import sys
 
 import click
 
-from driftline.cli import broker, detect, incidents, models, streaming
+from driftline.cli import broker, detect, incidents, inspection, models, notify, streaming, web
 from driftline.cli.terminal import plain, start_logging
 from driftline.errors import DriftlineError
 
@@ -24,6 +24,7 @@ for command in (
     *(streaming.worker, streaming.replay),
     *(incidents.tail, incidents.feedback, incidents.mute),
     *(models.train, models.classify, models.rebuild, models.models),
+    *(inspection.inspect, inspection.dead_letters, notify.notify, web.web),
     *(broker.broker, broker.demo),
 ):
     driftline.add_command(command)

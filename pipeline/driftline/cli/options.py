@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import os
 import tomllib
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
@@ -15,6 +16,7 @@ from driftline.settings import Connection, Detection, Reading, Training
 
 Settings = TypeVar("Settings")
 Decorator = Callable[[Any], Any]
+_MECHANISMS = click.Choice(["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"], case_sensitive=False)
 PATH = click.Path(path_type=Path)
 
 
@@ -36,6 +38,11 @@ def together(*decorators: Decorator) -> Decorator:
         return command
 
     return decorate
+
+
+def secret(variable: str) -> Callable[[click.Context, click.Parameter, Path | None], str | None]:
+    """A secret comes from a file or a variable, never from the command line, which others can see."""
+    return lambda _ctx, _param, path: path.read_text().rstrip("\r\n") if path else os.environ.get(variable)
 
 
 def _load_config(ctx: click.Context, _: click.Parameter, path: Path | None) -> None:
@@ -87,7 +94,22 @@ config = option(
     callback=_load_config,
     help="A TOML file of settings.",
 )
-broker = option("--broker", default=Connection.broker, metavar="HOST:PORT", help="Kafka, or several with commas.")
+broker = together(
+    option("--broker", default=Connection.broker, metavar="HOST:PORT", help="Kafka, or several with commas."),
+    option("--tls", is_flag=True, help="Encrypt the connection. Any of the next three implies it."),
+    option("--tls-ca", type=PATH, help="PEM file of authorities to trust, in place of the system's."),
+    option("--tls-cert", type=PATH, help="PEM file with our certificate, for mutual TLS."),
+    option("--tls-key", type=PATH, help="PEM file with its key, unless that is in the same file."),
+    option("--sasl-mechanism", type=_MECHANISMS, default=Connection.sasl_mechanism, help="How to log in."),
+    option("--sasl-user", metavar="NAME", help="Log in as this user."),
+    option(
+        "--sasl-password-file",
+        "sasl_password",
+        type=PATH,
+        callback=secret("DRIFTLINE_SASL_PASSWORD"),
+        help="Holds the password. Otherwise DRIFTLINE_SASL_PASSWORD does.",
+    ),
+)
 connection = together(
     broker,
     option(

@@ -172,7 +172,11 @@ class Partition:
             parcels.append(Parcel(topics.partition("assignments", self._number), results.keys(), values))
         if output.reports:
             parcels.append(report_parcel(topics.partition("anomalies", self._number), output.reports))
+        if output.views:
+            views = [stored.encode(view) for view in output.views]
+            keys = [view.key for view in output.views]
+            parcels.append(Parcel(topics.partition("views", self._number), keys, views, compress=True))
         if output.samples:
-            keys, samples = zip(*output.samples, strict=True)
-            parcels.append(Parcel(topics.partition("history", self._number), keys, samples))
+            places, samples = zip(*output.samples, strict=True)
+            parcels.append(Parcel(topics.partition("history", self._number), places, samples))
         return parcels

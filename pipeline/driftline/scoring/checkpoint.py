@@ -32,6 +32,7 @@ class SavedStream(msgspec.Struct, array_like=True):
     status: bytes
     detector_version: int
     detector: bytes
+    companions: dict[str, bytes]
 
 
 class Checkpoints(Mapping[bytes, bytes]):
@@ -122,8 +123,10 @@ class Checkpoints(Mapping[bytes, bytes]):
         streams = self.state.streams
         layout, row = streams.locate(slot)
         status = streams.status[slot].tobytes()
-        saved = SavedStream(streams.profiles[slot], layout.fields, status, STATE_VERSION, layout.bank.dump(row))
-        return stored.encode(saved)
+        companions = {name: companion.dump(slot) for name, companion in streams.companions.items()}
+        return stored.encode(
+            SavedStream(streams.profiles[slot], layout.fields, status, STATE_VERSION, layout.bank.dump(row), companions)
+        )
 
     def _load_stream(self, family: str, name: str, value: bytes | None) -> None:
         streams = self.state.streams
@@ -137,11 +140,15 @@ class Checkpoints(Mapping[bytes, bytes]):
                 f"the state of stream {name!r} has detector version {saved.detector_version}, and this driftline "
                 f"reads version {STATE_VERSION}; it is left as it is: upgrade driftline, or choose another --name"
             )
+        slot, is_reset = streams.add(saved.profile), False
         try:
-            slot, is_reset = streams.add(saved.profile, saved.fields, saved.detector), False
+            streams.start(slot, saved.fields, saved.detector)
         except ValueError:  # saved with another --clusters
-            slot, is_reset = streams.add(saved.profile, saved.fields), True
+            streams.start(slot, saved.fields)
+            is_reset = True
         status = np.frombuffer(saved.status, STATUS).copy()
         status["layout"], status["row"] = streams.status["layout"][slot], streams.status["row"][slot]
         status["changed"] = is_reset
         streams.status[slot] = status[0]
+        for kind, companion in streams.companions.items():
+            companion.load(slot, saved.companions[kind])

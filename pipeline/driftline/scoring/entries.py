@@ -32,6 +32,11 @@ class Mute(msgspec.Struct, tag="mute"):
     end: float
 
 
+class ViewRequest(msgspec.Struct, tag="view"):
+    family: str
+    stream: str
+
+
 class ModelPart(msgspec.Struct, tag="model"):
     """A piece of a family's GHSOG. The last piece switches the partition to that model."""
 
@@ -42,4 +47,4 @@ class ModelPart(msgspec.Struct, tag="model"):
     data: bytes
 
 
-Entry = Pack | Tick | Feedback | Mute | ModelPart
+Entry = Pack | Tick | Feedback | Mute | ViewRequest | ModelPart

@@ -9,7 +9,7 @@ import numpy as np
 from driftline.records.batch import Batch, concatenate
 from driftline.records.pack import Pack, from_pack
 from driftline.scoring import explain, silence
-from driftline.scoring.entries import Entry, Feedback, ModelPart, Mute, Tick
+from driftline.scoring.entries import Entry, Feedback, ModelPart, Mute, Tick, ViewRequest
 from driftline.scoring.events import KINDS, Kind, Report, Source
 from driftline.scoring.output import Output
 from driftline.scoring.state import State
@@ -34,7 +34,7 @@ class Scorer:
         # One record says nothing of when the file ends: its date may be wrong.
         end = status["last_time"][status["gaps"] > 0].max(initial=-math.inf)
         quiet_s = end - np.fmax(status["last_time"], status["held_time"])
-        return Output(reports=list(self._open_silences(quiet_s)))
+        return self._add(Output(), self._open_silences(quiet_s))
 
     def apply(self, entries: Iterable[Entry]) -> Output:
         """The next entries of the log."""
@@ -47,11 +47,13 @@ class Scorer:
             for entry in run:
                 match entry:
                     case Tick() if self.state.shared.clock.advance(entry):
-                        output.reports += self._pass_time()
+                        self._add(output, self._pass_time())
                     case Feedback():
-                        output.reports += self._take_feedback(entry)
+                        self._add(output, self._take_feedback(entry))
                     case Mute():
                         self.state.shared.mutes.set(entry)
+                    case ViewRequest():
+                        output.views += self.state.views.of_stream(entry.family, entry.stream)
                     case ModelPart():
                         self.state.receive(entry)
         return output
@@ -66,6 +68,13 @@ class Scorer:
             report = self.state.ledger.open.get(key)
             if key[:2] in self.state.streams.slots:
                 self._force(self.state.streams.slots[key[:2]], key[2], report.event.time if report else math.nan)
+
+    def _add(self, output: Output, reports: Iterable[Report]) -> Output:
+        """Add events that no record caused."""
+        for report in reports:
+            output.reports.append(report)
+            output.views += self.state.views.of_report(report)
+        return output
 
     def _pass_time(self) -> Iterator[Report]:
         streams = self.state.streams

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import msgspec
 
+from driftline.scoring.derived import Derived
 from driftline.scoring.entries import ModelPart
 from driftline.scoring.fleet import FleetModel
 from driftline.scoring.ledger import Ledger
@@ -11,6 +12,7 @@ from driftline.scoring.marks import Marks
 from driftline.scoring.mutes import Mutes
 from driftline.scoring.silence import ObservedClock
 from driftline.scoring.streams import Streams
+from driftline.scoring.views import Views
 from driftline.settings import Detection
 
 
@@ -32,6 +34,9 @@ class State:
 
     def __post_init__(self) -> None:
         self.streams = Streams(self.detection)
+        self.derived = Derived(self.streams, self.detection)
+        self.views = Views(self.streams, self.detection)
+        self.streams.companions = {"derived": self.derived, "views": self.views}
         self.ledger = Ledger(self.several_topics)
 
     def receive(self, part: ModelPart) -> None:

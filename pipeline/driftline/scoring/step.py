@@ -26,12 +26,13 @@ def score_batch(state: State, batch: Batch, output: Output, *, live: bool) -> No
     is no other clock, and no lag that could explain it.
     """
     if batch.size:
-        _Step(state, batch, output, live).run()
+        slots = state.streams.register(batch)
+        _Step(state, state.derived.apply(batch, slots), slots, output, live).run()
 
 
 class _Step:
-    def __init__(self, state: State, batch: Batch, output: Output, live: bool) -> None:
-        self.state, self.batch, self.output, self.live = state, batch, output, live
+    def __init__(self, state: State, batch: Batch, slots: np.ndarray, output: Output, live: bool) -> None:
+        self.state, self.batch, self.slots, self.output, self.live = state, batch, slots, output, live
         self.results = Assignments(batch, state.several_topics)
         self.muted = state.shared.mutes.cover(batch)
         self.local_times = local_times(batch.time, state.detection.timezone)
@@ -40,12 +41,15 @@ class _Step:
 
     def run(self) -> None:
         streams, starts = self.state.streams, self.batch.starts()
-        self.slots = streams.register(self.batch, starts)
+        streams.settle(self.batch, starts, self.slots)
         records = np.flatnonzero(self.slots >= 0)
         streams.note_latest(self.batch, self.slots, records)
         self.follow_cadence(records)
         for group in groups(streams, self.batch, starts, self.slots, records):
+            earlier = len(self.reports)
             self.score_group(group)
+            caused = [(record, report) for record, report in self.reports[earlier:] if report]
+            self.output.views += self.state.views.observe(group, self.results, self.local_times, caused)
         self.reports.sort(key=lambda caused: caused[0])
         self.output.reports += [report for _, report in self.reports if report]
         self.output.assignments.append(self.results)

@@ -4,6 +4,7 @@ import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from typing import Protocol
 from weakref import WeakValueDictionary
 
 import msgspec
@@ -31,6 +32,16 @@ class Profile(msgspec.Struct, gc=False, omit_defaults=True):
     accepted_labels: tuple[str, ...] = ()
 
 
+class Companion(Protocol):
+    """Something else that keeps state for each stream, by slot, and is saved with it."""
+
+    def remove(self, slot: int) -> None: ...
+
+    def dump(self, slot: int) -> bytes: ...
+
+    def load(self, slot: int, saved: bytes) -> None: ...
+
+
 @dataclass
 class Layout:
     """The streams of one family that have the same features, in the same order."""
@@ -51,22 +62,30 @@ class Streams:
         self.status = np.zeros(0, FRESH.dtype)
         self.layouts: dict[int, Layout] = {}
         self.removed: set[tuple[str, str]] = set()  # since the last checkpoint
+        self.companions: dict[str, Companion] = {}  # by the name that their state is saved under
         self._detection = detection
         self._options = Options(detection.clusters, detection.half_life, detection.false_incidents)
         self._layout_ids: dict[tuple[str, tuple[Field, ...]], int] = {}
         self._layouts_made = 0
         self._banks: WeakValueDictionary[tuple[int, int], Bank] = WeakValueDictionary()
         self._free: list[int] = []
+        self._newcomers: list[int] = []  # the first record of each stream that is not settled yet
 
-    def register(self, batch: Batch, starts: np.ndarray) -> np.ndarray:
-        """(n_records,) each record's slot, or -1 if its stream is past the cap on streams."""
+    def register(self, batch: Batch) -> np.ndarray:
+        """(n_records,) each record's slot, or -1 if its stream is past the cap. New streams still need `settle`."""
         slots = np.array([self.slots.get((stream.family, stream.name), -1) for stream in batch.streams])
         if slots.min() < 0:
             unknown = np.flatnonzero(slots[batch.stream] < 0)
             _, firsts = np.unique(batch.stream[unknown], return_index=True)
             for record in np.sort(unknown[firsts]).tolist():
-                slots[batch.stream[record]] = self._admit(batch, record, starts[record])
+                slots[batch.stream[record]] = self._admit(batch, record)
         return slots[batch.stream]
+
+    def settle(self, batch: Batch, starts: np.ndarray, slots: np.ndarray) -> None:
+        """Give each new stream the features of its first record."""
+        for record in self._newcomers:
+            self.start(slots[record], tuple(sorted(present_fields(batch, record, starts[record]))[:MAX_FEATURES]))
+        self._newcomers.clear()
 
     def note_latest(self, batch: Batch, slots: np.ndarray, records: np.ndarray) -> None:
         """Remember each stream's last message and tags, which events without a record of their own show."""
@@ -81,11 +100,7 @@ class Streams:
         for slot, stream in zip(touched.tolist(), batch.stream[lasts].tolist(), strict=True):
             self.profiles[slot].tags = batch.streams[stream].tags
 
-    def add(self, profile: Profile, fields: tuple[Field, ...], saved: bytes | None = None) -> int:
-        """Start a stream, or go on from the detector's `saved` state; ValueError if that does not fit."""
-        layout_id = self._layout_id(profile.family, fields)
-        layout = self.layouts[layout_id]
-        row = layout.bank.add() if saved is None else layout.bank.load(saved)
+    def add(self, profile: Profile) -> int:
         if not self._free:
             size = len(self.status)
             self.status = np.concatenate([self.status, np.repeat(FRESH, size + 16)], dtype=FRESH.dtype)
@@ -94,8 +109,13 @@ class Streams:
         self.profiles[slot] = profile
         self.removed.discard((profile.family, profile.name))
         self.status["seed"][slot] = zlib.crc32(profile.name.encode())
-        self._move(slot, layout_id, row)
         return slot
+
+    def start(self, slot: int, fields: tuple[Field, ...], saved: bytes | None = None) -> None:
+        """Start detecting, or go on from the detector's `saved` state; ValueError if that does not fit."""
+        layout_id = self._layout_id(self.profiles[slot].family, fields)
+        bank = self.layouts[layout_id].bank
+        self._move(slot, layout_id, bank.add() if saved is None else bank.load(saved))
 
     def grow(self, slot: int, fields: Iterable[Field]) -> None:
         """Give the stream the features that it lacks, keeping what it has learned."""
@@ -109,6 +129,8 @@ class Streams:
 
     def remove(self, slot: int) -> None:
         self._release(slot)
+        for companion in self.companions.values():
+            companion.remove(slot)
         profile = self.profiles.pop(slot)
         del self.slots[profile.family, profile.name]
         self.removed.add((profile.family, profile.name))
@@ -118,14 +140,14 @@ class Streams:
     def locate(self, slot: int) -> tuple[Layout, int]:
         return self.layouts[self.status["layout"][slot]], int(self.status["row"][slot])
 
-    def _admit(self, batch: Batch, record: int, start: int) -> int:
+    def _admit(self, batch: Batch, record: int) -> int:
         stream = batch.streams[batch.stream[record]]
         if (stream.family, stream.name) in self.slots:  # the same stream with other tags
             return self.slots[stream.family, stream.name]
         if len(self.slots) >= self._detection.max_streams:
             return -1
-        profile = Profile(stream.family, stream.name, batch.origins[batch.origin[record]].topic)
-        return self.add(profile, tuple(sorted(present_fields(batch, record, start))[:MAX_FEATURES]))
+        self._newcomers.append(record)
+        return self.add(Profile(stream.family, stream.name, batch.origins[batch.origin[record]].topic))
 
     def _move(self, slot: int, layout_id: int, row: int) -> None:
         self.layouts[layout_id].members += 1

@@ -24,6 +24,7 @@ from aiokafka.protocol.types import (
 )
 
 from driftline.errors import DriftlineError
+from driftline.kafka.security import explain_refusal, security_options
 from driftline.settings import Connection
 
 CONNECT_TIMEOUT_S = 10.0
@@ -50,6 +51,7 @@ def client_options(connection: Connection) -> dict[str, Any]:
         "bootstrap_servers": connection.broker,
         "client_id": "driftline",
         "request_timeout_ms": REQUEST_TIMEOUT_MS,
+        **security_options(connection),
     }
 
 
@@ -68,9 +70,7 @@ async def connect(connection: Connection) -> AsyncIterator[AIOKafkaClient]:
                         "which cannot be reached from here; check its advertised.listeners"
                     )
         except (errors.KafkaError, TimeoutError, ValueError) as error:
-            raise DriftlineError(
-                f"no Kafka broker answers at {connection.broker}; check --broker, or start one with `driftline broker`"
-            ) from error
+            raise DriftlineError(await explain_refusal(connection, error)) from error
         yield client
     finally:
         await client.close()

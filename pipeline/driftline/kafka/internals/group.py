@@ -16,6 +16,7 @@ from aiokafka.structs import OffsetAndMetadata
 from faust.tables.manager import TableManager
 from faust.transport.drivers import aiokafka as driver
 
+from driftline.kafka.security import tls_context
 from driftline.settings import Connection
 
 SESSION_TIMEOUT_S = 8.0  # how long a dead worker's partitions wait for another
@@ -95,6 +96,7 @@ class Group(faust.App):
             Table=table_type,
             TableManager=_Tables,
             broker_client_id="driftline",
+            broker_credentials=_credentials(connection),
             broker_session_timeout=SESSION_TIMEOUT_S,
             broker_heartbeat_interval=1.0,
             broker_rebalance_timeout=SESSION_TIMEOUT_S,
@@ -180,3 +182,15 @@ class Group(faust.App):
 
     def _create_directories(self) -> None:
         """A worker keeps nothing on disk."""
+
+
+def _credentials(connection: Connection) -> Any:
+    context = tls_context(connection)
+    if not connection.sasl_user:
+        return context and faust.SSLCredentials(context)
+    return faust.SASLCredentials(
+        username=connection.sasl_user,
+        password=connection.sasl_password,
+        ssl_context=context,
+        mechanism=connection.sasl_mechanism,
+    )

@@ -1,0 +1,6 @@
+import click
+
+
+@click.command()
+def notify() -> None:
+    raise NotImplementedError
