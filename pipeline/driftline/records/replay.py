@@ -4,7 +4,6 @@ Ignored fields are left out, and keys and tags move to one reserved field. So a 
 told of them finds the same streams, tags and features.
 """
 
-from typing import Any
 from urllib.parse import urlencode
 
 import msgspec
@@ -12,14 +11,12 @@ import msgspec
 from driftline.records.batch import Batch
 from driftline.records.columns import TAGS, Column, Columns, entries
 
-_NUMBERS: Any = list[int | float | None]
-
 
 def to_messages(columns: Columns, batch: Batch, names: list[str], label: str | None) -> tuple[list[bytes], list[bytes]]:
     """The Kafka key and value of each record in `batch`, which was assembled from `columns`."""
     rows: list[dict] = [{} for _ in range(columns.size)]
     for name in names:
-        _fill(rows, name, _typed(columns.named[name]))
+        _fill(rows, name, columns.named[name])
     if label in columns.named:
         _fill(rows, label, columns.named[label])
     records = [record for row, record in enumerate(rows) if row not in columns.faults]
@@ -28,14 +25,6 @@ def to_messages(columns: Columns, batch: Batch, names: list[str], label: str | N
     _fill(records, TAGS, [tags[code] for code in codes])
     keys = [stream.name.encode() for stream in batch.streams]
     return [keys[code] for code in codes], list(map(msgspec.json.encode, records))
-
-
-def _typed(column: Column) -> Column:
-    """Numbers in place of their text, which makes messages shorter and quicker to decode."""
-    try:
-        return msgspec.convert(column, _NUMBERS, strict=False)
-    except msgspec.ValidationError:
-        return column
 
 
 def _fill(records: list[dict], name: str, column: Column) -> None:

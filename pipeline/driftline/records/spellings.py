@@ -9,6 +9,8 @@ from contextlib import suppress
 from itertools import chain
 from typing import Any
 
+import msgspec
+
 from driftline.errors import DriftlineError
 from driftline.records.columns import Columns, entries
 from driftline.records.limits import Unusable, quote
@@ -40,14 +42,15 @@ class Numbers:
         """Rewrite the numbers in the columns `names`, and leave their other text alone."""
         named: dict[str, Any] = {name: columns.named[name] for name in names}
         marks = (*_ANY_MARKS, ".") if self._decimal == "," else _ANY_MARKS
-        odd = [name for name, cells in named.items() if _has_any("\n".join(cells) + "\n", marks)]
-        if not odd:
-            return
-        if self._decimal is None:
+        plain_columns = {} if self._decimal == "," else _convert(named)
+        others = [name for name in names if name not in plain_columns]
+        odd = [name for name in others if _has_any("\n".join(named[name]) + "\n", marks)]
+        if odd and self._decimal is None:
             self._decimal = _find_decimal(list(named.values()))
             if self._decimal == ",":
                 self.respell(columns, names)
                 return
+        columns.named.update(plain_columns)
         for name in odd:
             cells = named[name]
             if self._decimal == "," and "." not in (text := "\n".join(cells)):
@@ -62,6 +65,15 @@ class Numbers:
                         reason = f"the comma in {quote(cell)} could mark decimals or thousands; rewrite it"
                         columns.faults.setdefault(row, reason)
             columns.named[name] = [plain[cell] or cell for cell in cells]
+
+
+def _convert(named: dict[str, Any]) -> dict[str, Any]:
+    """The columns that hold only plain numbers, as numbers. Integers stay exact, since one may be an id."""
+    converted = {}
+    for name, cells in named.items():
+        with suppress(msgspec.ValidationError):
+            converted[name] = msgspec.convert(cells, list[int | float], strict=False)
+    return converted
 
 
 def _has_any(text: str, marks: tuple[str, ...]) -> bool:
