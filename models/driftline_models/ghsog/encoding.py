@@ -19,9 +19,12 @@ import numpy as np
 from driftline_models.table import Field, Table
 
 MAX_CATEGORIES = 128
+FEW_CATEGORIES = 8  # so few are never taken for identifiers
 MAX_WIDTH = 20_000  # numbers and slots together
 MAX_SCALED = 16.0  # millions of times the usual range; no further, so that squares stay small
-USUAL_SHARE = 0.9  # of the values that differ from the median, this share is scaled linearly
+# Scaling is linear up to HEADROOM times the distance from the median that holds USUAL_SHARE of the values
+# which differ from it: 6.6 standard deviations of a Gaussian.
+USUAL_SHARE, HEADROOM = 0.9, 4.0
 MISSING_SLOT = -1
 _LARGEST = float(np.finfo(np.float64).max)
 
@@ -145,9 +148,9 @@ def _fit_number(values: np.ndarray) -> tuple[float, float]:
     # Differences of rounding are not a spread.
     deviations = deviations[deviations > 1e-14 * abs(centre)]
     if not len(deviations):
-        return centre, abs(centre) or 1.0
+        return centre, abs(centre) / HEADROOM or 1 / HEADROOM
     rank = int(USUAL_SHARE * (len(deviations) - 1))
-    return centre, min(float(np.partition(deviations, rank)[rank]), _LARGEST)
+    return centre, min(float(np.partition(deviations, rank)[rank]) * HEADROOM, _LARGEST)
 
 
 def _fit_categories(codes: np.ndarray, texts: Sequence[str]) -> tuple[str, ...]:
@@ -157,7 +160,7 @@ def _fit_categories(codes: np.ndarray, texts: Sequence[str]) -> tuple[str, ...]:
     kept = sorted(counts, key=lambda text: (-counts[text], text))[:MAX_CATEGORIES]
     # Most values of an identifier are new each time, so that a new one is no evidence.
     repeats = sum(counts[text] for text in kept if counts[text] > 1)
-    is_identifier = len(counts) > 8 and 2 * repeats < len(codes)
+    is_identifier = len(counts) > FEW_CATEGORIES and 2 * repeats < len(codes)
     return () if is_identifier else tuple(kept)
 
 

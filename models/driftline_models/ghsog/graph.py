@@ -10,14 +10,15 @@ import numba
 import numpy as np
 
 from driftline_models.ghsog.encoding import Points
+from driftline_models.ghsog.moments import moments_of
 
 MAX_NEURONS = 128
 MIN_STEPS, MAX_STEPS = 64, 1024  # records shown to a graph each time it grows
 FIRST_RATE = 0.3
 NEIGHBOUR_PULL = 0.3  # relative to the winner's, at the first step
-# Along the line between two neurons of one even cloud, the middle third holds a third as many records
-# as either neuron. It holds this share when they are Gaussians five standard deviations apart.
-VALLEY_SHARE = 0.1
+# The gap between two neurons' records, over the sum of their standard deviations along it. It is 1.3 for
+# halves of a Gaussian, 1.7 for halves of an even cloud, and this for Gaussians 4.4 deviations apart.
+MODE_GAP = 2.2
 
 
 class Graph(NamedTuple):
@@ -44,7 +45,7 @@ def link(weights: np.ndarray) -> Graph:
     for new in range(1, len(weights)):
         gaps = ((weights[:new] - weights[new]) ** 2).sum(axis=1)
         nearest = int(np.argmin(gaps))
-        ends = [nearest, *sorted(np.flatnonzero(edges[nearest]), key=gaps.__getitem__)[:1]]
+        ends = [nearest, *sorted(np.flatnonzero(edges[nearest]).tolist(), key=gaps.item)[:1]]
         edges[new, ends] = edges[ends, new] = True
     return Graph(weights, edges)
 
@@ -87,9 +88,7 @@ def grow(
         graph, trained = insert_neuron(graph, errors), False
 
 
-def assign(
-    points: Points, rows: np.ndarray, weights: np.ndarray, starts: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def assign(points: Points, rows: np.ndarray, weights: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each of `rows`, its nearest neuron and the distance to it."""
     winners, distances = np.empty(len(rows), np.intp), np.empty(len(rows))
     _assign(*points, rows, weights, slot_costs(weights, starts), winners, distances)
@@ -101,13 +100,11 @@ def find_modes(points: Points, weights: np.ndarray, starts: np.ndarray, joinable
     squares = np.empty((len(points.numbers), len(weights)))
     _all_squares(*points, weights, slot_costs(weights, starts), squares)
     winners = squares.argmin(axis=1)
-    members = winners == np.arange(len(weights))[:, None]
-    sizes = members.sum(axis=1)
-    # The difference of squared distances is linear along the line between two neurons, and 0 halfway.
-    margins = squares - squares.min(axis=1, keepdims=True)
-    usual_margins = members @ margins / np.maximum(sizes, 1)[:, None]
-    between = members.astype(float) @ (3 * margins < usual_margins[winners])
-    joined = between + between.T > VALLEY_SHARE * np.minimum.outer(sizes, sizes)
+    # The difference of squared distances to two neurons is linear along the line between them.
+    margins = Points(squares - squares.min(axis=1, keepdims=True), points.slots[:, :0].copy())
+    size = len(weights)
+    _, mean, variance = moments_of(margins, np.arange(len(winners)), winners, size, np.array([size]))
+    joined = mean + mean.T < MODE_GAP * (np.sqrt(variance) + np.sqrt(variance.T))
     modes = np.arange(len(weights))
     for one, other in np.argwhere(joined & np.outer(joinable, joinable)):
         modes[modes == modes[other]] = modes[one]

@@ -14,8 +14,10 @@ PAPER_TAU2 = 0.03
 MAX_DEPTH = 12
 MAX_NODES = 4096
 MAX_SAMPLE = 4096  # records on which one graph is trained
-MIN_MODE_RECORDS = 32  # fewer cannot show a valley
+MIN_MODE_RECORDS = 12  # fewer stand apart by chance
 NEGLIGIBLE = 1e-6  # a mean distance that is only rounding
+LOOSE_SHARE = 0.1  # of the mean distance over all records; a node tighter than this needs no detail
+MAX_IMBALANCE = 8  # records of the commonest label for each other one, when a graph is grown for labels
 GRAPH_PRICE = 1.5  # wrong labels that a graph must put right to be kept
 UNLABELLED = -1
 
@@ -33,6 +35,10 @@ class Node:
     children: list["Node"] = field(default_factory=list)
     only_for_labels: bool = False  # why it was expanded
     label: int = UNLABELLED
+
+    @property
+    def mean_error(self) -> float:
+        return self.error / len(self.rows)
 
 
 def breadth_first(root: Node) -> list[Node]:
@@ -55,12 +61,12 @@ class Grower:
     def build(self) -> Node:
         rows = np.arange(len(self.labels))
         mean = self._means(rows, np.zeros_like(rows), np.zeros(self.starts[-1]))[0]
-        root = Node(mean, rows, self._error(self.points, rows, mean), 0, segment(mean, mean))  # eq. (1)
-        error_limit = (self.tau2 or PAPER_TAU2) * root.error
+        root = Node(mean, rows, self._error(rows, mean), 0, segment(mean, mean))  # eq. (1)
         queue, n_nodes = deque([root]), 1
         while queue and n_nodes < MAX_NODES:
             node = queue.popleft()
-            self._expand(node, is_coarse=node is root or node.error >= error_limit)  # eq. (6)
+            if node.depth < MAX_DEPTH and node.mean_error > NEGLIGIBLE:
+                self._expand(node, root)
             queue.extend(node.children)
             n_nodes += len(node.children)
         if not root.children:  # a path is never empty
@@ -69,16 +75,22 @@ class Grower:
         self._name_children(root)
         return root
 
-    def _expand(self, node: Node, *, is_coarse: bool) -> None:
-        if node.depth >= MAX_DEPTH or node.error <= NEGLIGIBLE * len(node.rows):
-            return
-        if self.tau2 is not None or node.depth == 0:
+    def _expand(self, node: Node, root: Node) -> None:
+        is_coarse = node.error >= (self.tau2 or PAPER_TAU2) * root.error  # eq. (6)
+        if self.tau2 is not None or node is root:
             if is_coarse:
                 node.children = self._split(node, self._sample(node.rows))
             return
-        if is_coarse and len(node.rows) >= MIN_MODE_RECORDS:
-            children = self._split(node, self._sample(node.rows))
-            if children and len(set(self._modes(node, children, [True] * len(children)))) > 1:
+        # A name is only as good as the leaf that bears it, so well-labelled records earn small modes too.
+        is_labelled = self._votes(node.rows).sum() >= MIN_MODE_RECORDS
+        wants_detail = is_labelled and node.mean_error > LOOSE_SHARE * root.mean_error
+        if (is_coarse or wants_detail) and (children := self._split(node, self._sample(node.rows))):
+            sizes = self._mode_sizes(node, children)
+            if wants_detail:
+                is_kept = len(sizes) > 1 or self._mixes_categories(node)
+            else:
+                is_kept = len(sizes) > 1 and _is_worth_reading(node, children, sizes, root)
+            if is_kept:
                 node.children = children
                 return
         if self._mistakes(node) > GRAPH_PRICE:
@@ -86,7 +98,7 @@ class Grower:
 
     def _split(self, node: Node, sample: np.ndarray) -> list[Node]:
         """Train a graph on the sample. Its neurons that win records, largest first; none if only one does."""
-        target = self.tau1 * self._error(self.points, sample, node.weight)
+        target = self.tau1 * self._error(sample, node.weight)
         earlier = self._earlier_graph(node)
         start = earlier or Graph(node.seed.weights.copy(), node.seed.edges)
         graph = grow(start, self.points.take(sample), self.starts, target, self.rng, trained=bool(earlier))
@@ -94,9 +106,7 @@ class Grower:
         sizes, errors = np.bincount(winners), np.bincount(winners, distances)
         alive = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
         children = [
-            Node(
-                graph.weights[i], node.rows[winners == i], errors[i], node.depth + 1, child_segment(graph, i)
-            )
+            Node(graph.weights[i], node.rows[winners == i], errors[i], node.depth + 1, child_segment(graph, i))
             for i in alive
         ]
         return children if len(children) > 1 else []
@@ -114,8 +124,8 @@ class Grower:
         moments = moments_of(self.points, rows, groups, groups.max() + 1, self.starts)
         return np.where(moments.present > 0, moments.mean, fallback)
 
-    def _error(self, points: Points, rows: np.ndarray, weight: np.ndarray) -> float:
-        return float(assign(points, rows, weight[None], self.starts)[1].sum())
+    def _error(self, rows: np.ndarray, weight: np.ndarray) -> float:
+        return float(assign(self.points, rows, weight[None], self.starts)[1].sum())
 
     def _sample(self, rows: np.ndarray, size: int = MAX_SAMPLE) -> np.ndarray:
         return rows if len(rows) <= size else self.rng.choice(rows, size, replace=False)
@@ -125,11 +135,22 @@ class Grower:
         labels = self.labels[rows]
         is_common = labels == self._majority(rows)
         rare = self._sample(rows[~is_common & (labels != UNLABELLED)], MAX_SAMPLE // 2)
-        return np.concatenate([rare, self._sample(rows[is_common], max(len(rare), MIN_MODE_RECORDS))])
+        return np.concatenate(
+            [rare, self._sample(rows[is_common], MAX_IMBALANCE * max(len(rare), 2 * MIN_MODE_RECORDS))]
+        )
 
     def _modes(self, node: Node, children: list[Node], joinable: list[bool]) -> np.ndarray:
         weights = np.array([child.weight for child in children])
         return find_modes(self.points.take(self._sample(node.rows)), weights, self.starts, np.array(joinable))
+
+    def _mode_sizes(self, node: Node, children: list[Node]) -> np.ndarray:
+        modes = self._modes(node, children, [True] * len(children))
+        sizes = np.bincount(modes, [len(child.rows) for child in children])
+        return sizes[sizes >= MIN_MODE_RECORDS]
+
+    def _mixes_categories(self, node: Node) -> bool:
+        slots = self.points.slots[node.rows]
+        return bool((slots != slots[0]).any())
 
     def _votes(self, rows: np.ndarray) -> np.ndarray:
         return np.bincount(self.labels[rows] + 1, minlength=2)[1:]
@@ -169,3 +190,13 @@ class Grower:
                 node.children[index].label = self._majority(np.concatenate(mode))
         for child in node.children:
             self._name_children(child)
+
+
+def _is_worth_reading(node: Node, children: list[Node], mode_sizes: np.ndarray, root: Node) -> bool:
+    """Each further mode must explain much of the error, or else lie far out.
+
+    Hosts that each differ a little are many modes that do neither, and are left together.
+    """
+    gain = node.error - sum(child.error for child in children)
+    explains_much = gain >= (len(mode_sizes) - 1) * PAPER_TAU2 * root.error
+    return bool(explains_much or gain >= (mode_sizes.sum() - mode_sizes.max()) * root.mean_error)

@@ -1,16 +1,19 @@
 """A trained GHSOG."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from driftline_models.ghsog import storage
-from driftline_models.ghsog.encoding import Encoding
+from driftline_models.ghsog.encoding import Encoding, Points
 from driftline_models.ghsog.reach import Profile
 from driftline_models.ghsog.traits import Trait, traits_of
 from driftline_models.ghsog.tree import Tree
 from driftline_models.table import Field, Table
+
+REFUGE_SHARE = 0.0025  # of the training records; a smaller leaf is too poorly known to vouch for a stray
 
 
 class Placement(NamedTuple):
@@ -52,10 +55,18 @@ class Model:
 
     def classify(self, table: Table) -> Placement:
         """Place each record in a leaf. Fields are matched by name; those that are absent count as missing."""
-        points = self.encoding.encode(table)
+        return self._place(self.encoding.encode(table))
+
+    def _place(self, points: Points) -> Placement:
         leaves = self.tree.leaves_of(points)
-        distances = self.profile.distances(points, leaves)
+        distances = self.profile.settle(points, leaves, self.reach, self._refuges)
         return Placement(leaves, distances > self.reach[leaves], distances)
+
+    @cached_property
+    def _refuges(self) -> np.ndarray:
+        """Descent is greedy and can take a wrong turn, so large leaves are tried before a record is novel."""
+        size = self.profile.size
+        return np.flatnonzero((np.diff(self.tree.first_child) == 0) & (size >= REFUGE_SHARE * size[0]))
 
     def path(self, node: int) -> tuple[int, ...]:
         """The stable ids of the nodes from the top layer down to this one."""
@@ -85,7 +96,7 @@ class Model:
         if len(table.values) != 1:
             raise ValueError(f"blame explains one record, and the table has {len(table.values)}")
         points = self.encoding.encode(table)
-        leaf = int(self.tree.leaves_of(points)[0])
+        leaf = int(self._place(points).node[0])
         squares = self.profile.squares(points, leaf)
         shares = (squares / (squares.sum() or 1)).tolist()
         expected = self.encoding.decode(self.profile.mean[leaf])
@@ -98,9 +109,7 @@ class Model:
         return sorted(blames, key=lambda blame: -blame.share)
 
     def to_bytes(self) -> bytes:
-        return storage.pack(
-            self.encoding, self.tree, self.profile, self.reach, self.ids, self.labels, self.next_id
-        )
+        return storage.pack(self.encoding, self.tree, self.profile, self.reach, self.ids, self.labels, self.next_id)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Model":

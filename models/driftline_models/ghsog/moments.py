@@ -1,5 +1,6 @@
 """Means and variances of groups of points."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numba
@@ -14,14 +15,12 @@ class Moments(NamedTuple):
     variance: np.ndarray  # (n_groups, n_numbers)
 
 
-def moments_of(
-    points: Points, rows: np.ndarray, groups: np.ndarray, n_groups: int, starts: np.ndarray
-) -> Moments:
+def moments_of(points: Points, rows: np.ndarray, groups: np.ndarray, n_groups: int, starts: np.ndarray) -> Moments:
     """`groups[i]` is the group of the point `rows[i]`."""
     count, total = np.zeros((2, n_groups, starts[-1]))
     squares = np.zeros((n_groups, starts[0]))
     _accumulate(*points, rows, groups, count, total, squares)
-    for start, stop in zip(starts, starts[1:], strict=False):
+    for start, stop in pairwise(starts):
         count[:, start:stop] = total[:, start:stop].sum(axis=1, keepdims=True)
     divisor = np.maximum(count, 1)
     mean = total / divisor

@@ -24,9 +24,7 @@ class Verdict(NamedTuple):
     current: float
 
 
-def no_worse(
-    candidate: Model, current: Model, held_out: Table, labels: Sequence[str | None] | None = None
-) -> Verdict:
+def no_worse(candidate: Model, current: Model, held_out: Table, labels: Sequence[str | None] | None = None) -> Verdict:
     """Compare two models on records that the candidate was not trained on.
 
     "mislabelled" is the share of labelled records whose leaf has another name. "error" is the distance
@@ -63,9 +61,7 @@ def _errors(model: Model, leaves: np.ndarray, held_out: Table, yardstick: Encodi
     actual = yardstick.encode(held_out)
     expected = yardstick.encode(model.encoding.decode_table(model.profile.mean)).take(leaves)
     usual = np.nanmean(actual.numbers, axis=0)
-    squares = np.nansum(
-        (actual.numbers - np.where(np.isnan(expected.numbers), usual, expected.numbers)) ** 2, 1
-    )
+    squares = np.nansum((actual.numbers - np.where(np.isnan(expected.numbers), usual, expected.numbers)) ** 2, 1)
     baseline = np.nansum((actual.numbers - usual) ** 2, axis=1)
     for slots, guesses in zip(actual.slots.T, expected.slots.T, strict=True):
         is_present = slots >= 0

@@ -7,16 +7,19 @@ import numba
 import numpy as np
 
 from driftline_models.ghsog.encoding import Points
-from driftline_models.ghsog.moments import Moments, moments_of
+from driftline_models.ghsog.moments import moments_of
 from driftline_models.ghsog.tree import Tree
 
-MIN_SPREAD = 0.02
-POOL = 1.0
-USUAL_QUANTILE = 0.99
-MARGIN = 1.4
-MIN_REACH = 5.0
-UNSEEN = 8.0
-MIN_LEAF = 100
+MIN_SPREAD = 0.005  # in encoded units, as is the next
+JUMP_SPREAD = 0.09  # of a field that never moved in a node
+TRIMMED_SHARE = 0.002  # at each end, so that a stray reading does not widen a node
+MIN_TRIMMED_RECORDS = 20
+MAX_SAMPLE = 8192  # records from which a node's spread is taken
+MIN_STREAMS = 2.5  # effective number; a node with fewer shows too little of how streams differ
+# In d Gaussian fields, the distance exceeds sqrt(d) + this for at most about one record in 30,000.
+GAUSSIAN_MARGIN = 3.2
+USUAL_QUANTILE, TAIL_MARGIN = 0.99, 1.3  # the reach of a leaf with heavier tails
+MAX_CATEGORY_SQUARE = 400.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,17 +37,21 @@ class Profile:
         tolls = [1 / self.spread]
         for start, stop in zip(self.starts, self.starts[1:], strict=False):
             shares = self.mean[:, start:stop]
-            odds = shares / np.maximum(shares.max(axis=1, keepdims=True), 1e-9)
-            known = -2 * np.log(np.maximum(odds, 1 / (self.size[:, None] + 1)))
-            known[:, -1] = np.where(
-                shares[:, -1] > 0, known[:, -1], np.inf if self.mean[0, stop - 1] == 0 else known[:, -1]
-            )
-            tolls.append(np.minimum(np.where(shares > 0, known, known * UNSEEN), 400))
+            seen = shares > 0
+            odds = np.where(seen, shares.max(axis=1, keepdims=True), 1) / np.where(seen, shares, 1)
+            # The odds against a new category (Witten-Bell); among all records, if it is new to all.
+            unseen = (self.size / np.maximum(seen.sum(axis=1), 1))[:, None]
+            unseen = np.where(seen[0], unseen, unseen[0])
+            tolls.append(np.where(seen, 2 * np.log(odds), np.minimum(unseen, MAX_CATEGORY_SQUARE)))
         return np.hstack(tolls)
 
-    def distances(self, points: Points, nodes: np.ndarray) -> np.ndarray:
-        distances = np.empty(len(nodes))
-        _measure(*points, nodes, self.mean, self._tolls, distances)
+    def settle(self, points: Points, leaves: np.ndarray, reach: np.ndarray, refuges: np.ndarray) -> np.ndarray:
+        """(n_records,) the distance to each record's leaf.
+
+        A record beyond its leaf's reach is moved, in `leaves`, to the best of `refuges` that reaches it.
+        """
+        distances = np.empty(len(leaves))
+        _settle(*points, self.mean, self._tolls, reach, refuges, leaves, distances)
         return distances
 
     def squares(self, points: Points, node: int) -> np.ndarray:
@@ -54,57 +61,107 @@ class Profile:
         return np.concatenate([np.nan_to_num(gaps**2), np.where(slots >= 0, self._tolls[node, slots], 0)])
 
 
-def fit_profile(tree: Tree, points: Points, leaves: np.ndarray) -> tuple[Profile, np.ndarray]:
-    """The profile, and (n_nodes,) the distance beyond which a record is novel in each leaf."""
-    size = tree.totals(np.bincount(leaves, minlength=len(tree.parent)))
-    rows = np.arange(len(leaves))
-    for _ in range(2):
-        moments = moments_of(points, rows, leaves[rows], len(size), tree.starts)
-        profile = _profile_of(tree, size, moments)
-        distances = profile.distances(points, leaves)
-        reach = _reach_of(distances, leaves, len(size))
-        rows = np.flatnonzero(distances <= reach[leaves])
-    return profile, reach
+def fit_profile(
+    tree: Tree, points: Points, members: list[np.ndarray], streams: np.ndarray | None, rng: np.random.Generator
+) -> Profile:
+    """`members` are the rows of each node, and `streams` (n_records,) the code of each row's stream."""
+    n_numbers = tree.starts[0]
+    size, mean = np.array([len(rows) for rows in members]), np.zeros_like(tree.weights)
+    spread, ties = np.zeros((2, len(size), n_numbers))
+    for node, rows in enumerate(members):
+        present, mean[node], _ = moments_of(points, rows, np.zeros_like(rows), 1, tree.starts)
+        sample = rows if len(rows) <= MAX_SAMPLE else rng.choice(rows, MAX_SAMPLE, replace=False)
+        mean[node, :n_numbers], spread[node], ties[node] = _shape_of(points.numbers[sample])
+        absent, parent = present[0] == 0, tree.parent[node]
+        np.copyto(mean[node], mean[parent], where=absent)
+        np.copyto(spread[node], spread[parent], where=absent[:n_numbers])
+
+    # A field that sits on one value moves in jumps, and its spread says little of their size.
+    jumps = np.hypot(MIN_SPREAD, JUMP_SPREAD * ties**2)
+    # A new stream differs from a leaf as streams differ within a broad node, however tight the leaf is.
+    broad, weights, widening = map(np.array, zip(*_broad_nodes(tree, members, streams), strict=True))
+    between_streams = np.quantile(
+        spread[broad] * widening[:, None], 0.5, axis=0, weights=weights, method="inverted_cdf"
+    )
+    between_streams *= 1 - ties[broad].max(axis=0)
+    return Profile(size, mean, np.maximum(np.maximum(spread, jumps), between_streams), tree.starts)
 
 
-def _profile_of(tree: Tree, size: np.ndarray, of_leaves: Moments) -> Profile:
-    n = tree.starts[0]
-    present = tree.totals(of_leaves.present)
-    mean = tree.totals(of_leaves.present * of_leaves.mean) / np.maximum(present, 1)
-    squares = tree.totals(of_leaves.present[:, :n] * (of_leaves.variance + of_leaves.mean[:, :n] ** 2))
-    variance = np.maximum(squares / np.maximum(present[:, :n], 1) - mean[:, :n] ** 2, 0)
-    for node, parent in enumerate(tree.parent[1:], 1):
-        absent = present[node] == 0
-        mean[node, absent] = mean[parent, absent]
-        variance[node, absent[:n]] = variance[parent, absent[:n]]
-    top = tree.parent == 0
-    pooled = np.average(variance[top], axis=0, weights=size[top])
-    return Profile(size, mean, np.sqrt(np.maximum(variance, POOL * pooled) + MIN_SPREAD**2), tree.starts)
+def fit_reach(tree: Tree, profile: Profile, points: Points, members: list[np.ndarray]) -> np.ndarray:
+    """(n_nodes,) the distance beyond which a record is novel in each leaf."""
+    n_fields = points.numbers.shape[1] + points.slots.shape[1]
+    reach = np.full(len(members), np.sqrt(n_fields) + GAUSSIAN_MARGIN)
+    for node, rows in enumerate(members):
+        if tree.is_leaf(node):
+            distances = profile.settle(points.take(rows), np.full(len(rows), node), reach, refuges=rows[:0])
+            rank = int(USUAL_QUANTILE * (len(rows) - 1))
+            reach[node] = max(reach[node], TAIL_MARGIN * np.partition(distances, rank)[rank])
+    return reach
 
 
-def _reach_of(distances: np.ndarray, leaves: np.ndarray, n_nodes: int) -> np.ndarray:
-    sizes = np.bincount(leaves, minlength=n_nodes)
-    ordered = distances[np.lexsort((distances, leaves))]
-    ranks = np.cumsum(sizes) - sizes + (USUAL_QUANTILE * (sizes - 1)).astype(int)
-    usual = np.where(sizes > 0, ordered[np.minimum(ranks, len(ordered) - 1)], 0)
-    return np.maximum(MARGIN * usual, MIN_REACH)
+def _broad_nodes(tree: Tree, members: list[np.ndarray], streams: np.ndarray | None) -> list[tuple[int, int, float]]:
+    """Per leaf: the nearest node at or above it that mixes streams, its size, and how much to widen that node.
+
+    If the streams are unknown or too few, the top layer stands in.
+    """
+    leaves = [leaf for leaf in range(len(members)) if tree.is_leaf(leaf)]
+    if streams is not None:
+        n_streams = [1 / ((np.bincount(streams[rows]) / len(rows)) ** 2).sum() for rows in members]
+        if n_streams[0] >= MIN_STREAMS:
+            broad = [max(n for n in (0, *tree.lineage[leaf]) if n_streams[n] >= MIN_STREAMS) for leaf in leaves]
+            # A new stream is further from the mean of k streams than they are themselves.
+            widening = [np.sqrt((n_streams[node] + 1) / (n_streams[node] - 1)) for node in broad]
+            return [(node, len(members[leaf]), by) for node, leaf, by in zip(broad, leaves, widening, strict=True)]
+    return [(tree.lineage[leaf][0], len(members[leaf]), 1.0) for leaf in leaves]
+
+
+def _shape_of(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Per field: the mean, the spread, and the share of values that equal the median."""
+    ordered = np.sort(numbers.T, axis=1)  # missing values go last
+    fields = np.arange(len(ordered))
+    present = np.maximum(np.count_nonzero(~np.isnan(ordered), axis=1), 1)
+    cut = np.ceil(TRIMMED_SHARE * present).astype(int) * (present >= MIN_TRIMMED_RECORDS)
+    ordered = ordered.clip(ordered[fields, cut, None], ordered[fields, present - 1 - cut, None])
+    mean = np.nansum(ordered, axis=1) / present
+    squares = np.fmax((ordered - mean[:, None]) ** 2, 0)
+    total = squares.sum(axis=1)
+    # For a Gaussian this ratio is the variance. For a field with spikes it follows their size, however rare.
+    tail_variance = (squares**2).sum(axis=1) / (3 * total + 1e-30)
+    ties = (ordered == ordered[fields, present // 2, None]).sum(axis=1) / present
+    return mean, np.sqrt(np.maximum(total / present, tail_variance)), ties
+
+
+@numba.njit(cache=True, inline="always")
+def _distance(
+    numbers: np.ndarray, slots: np.ndarray, row: int, mean: np.ndarray, tolls: np.ndarray, node: int
+) -> float:
+    total = 0.0
+    for field in range(numbers.shape[1]):
+        square = ((numbers[row, field] - mean[node, field]) * tolls[node, field]) ** 2
+        total += square if square > 0 else 0.0  # false for a missing value
+    for field in range(slots.shape[1]):
+        if slots[row, field] >= 0:
+            total += tolls[node, slots[row, field]]
+    return np.sqrt(total)
 
 
 @numba.njit(cache=True)
-def _measure(
+def _settle(
     numbers: np.ndarray,
     slots: np.ndarray,
-    nodes: np.ndarray,
     mean: np.ndarray,
     tolls: np.ndarray,
+    reach: np.ndarray,
+    refuges: np.ndarray,
+    leaves: np.ndarray,
     distances: np.ndarray,
 ) -> None:
-    for row, node in enumerate(nodes):
-        total = 0.0
-        for field in range(numbers.shape[1]):
-            square = ((numbers[row, field] - mean[node, field]) * tolls[node, field]) ** 2
-            total += square if square > 0 else 0.0  # false for a missing value
-        for field in range(slots.shape[1]):
-            if slots[row, field] >= 0:
-                total += tolls[node, slots[row, field]]
-        distances[row] = np.sqrt(total)
+    for row in range(len(leaves)):
+        distances[row] = _distance(numbers, slots, row, mean, tolls, leaves[row])
+        if distances[row] <= reach[leaves[row]]:
+            continue
+        best = 1.0
+        for leaf in refuges:
+            distance = _distance(numbers, slots, row, mean, tolls, leaf)
+            if distance < best * reach[leaf]:
+                best, leaves[row], distances[row] = distance / reach[leaf], leaf, distance
