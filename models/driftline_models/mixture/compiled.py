@@ -35,9 +35,20 @@ def helper(function: Function) -> Function:
     return numba.extending.register_jitable(error_model="numpy", _nrt=False)(function)
 
 
-def accessor(function: Function) -> Function:
-    """A helper so small that it is always inlined."""
-    return numba.extending.register_jitable(error_model="numpy", _nrt=False, forceinline=True)(function)
+@intrinsic
+def compile_small(_typing: Any) -> Any:
+    """Keep LLVM from inlining, unrolling or vectorising the function that calls this.
+
+    Numba optimises a function again within each caller, which takes minutes once loops have been
+    multiplied so. The loops here are short, and gain little from it.
+    """
+
+    def generate(context: Any, builder: Any, _signature: Any, _arguments: Any) -> Any:
+        for attribute in ("noinline", "optsize"):
+            builder.function.attributes.add(attribute)
+        return context.get_dummy_value()
+
+    return types.none(), generate
 
 
 @intrinsic
@@ -54,13 +65,13 @@ def at(_typing: Any, base: Any, offset: Any) -> Any:
     return types.CPointer(types.float64)(base, types.intp), generate
 
 
-@accessor
+@helper
 def fill(target: Pointer, value: float, count: int) -> None:
     for i in range(count):
         target[i] = value
 
 
-@accessor
+@helper
 def copy(target: Pointer, source: Pointer, count: int) -> None:
     for i in range(count):
         target[i] = source[i]

@@ -7,14 +7,14 @@ Until then its values wait in its column of the buffer, and the clusters see it 
 import math
 
 from driftline_models.mixture import layout as L
-from driftline_models.mixture.compiled import Pointer, accessor, helper
+from driftline_models.mixture.compiled import Pointer, compile_small, helper
 from driftline_models.mixture.gaussian import RESOLUTION, refresh
 
 LARGEST = 1e60  # a value beyond this is no measurement, and counts as missing
 VALUES_TO_SETTLE = 16
 
 
-@accessor
+@helper
 def observe(row: Pointer, values: Pointer, record: Pointer) -> int:
     """Write `values` to `record` as the clusters see them, and return how many of them count."""
     is_settled = L.feature_vector(row, L.IS_SETTLED)
@@ -28,6 +28,7 @@ def observe(row: Pointer, values: Pointer, record: Pointer) -> int:
 
 @helper
 def store(row: Pointer, place: int, record: Pointer) -> None:
+    compile_small()
     target, is_settled = L.buffered(row, place), L.feature_vector(row, L.IS_SETTLED)
     for i in range(L.width_of(row)):
         if is_settled[i]:
@@ -35,8 +36,10 @@ def store(row: Pointer, place: int, record: Pointer) -> None:
 
 
 @helper
-def tame(row: Pointer, feature: int, first: int, end: int) -> None:
+def tame(row: Pointer, feature: int, first: int) -> None:
     """Pull in a buffered column's two most extreme values on each side, if they lie far from the rest."""
+    compile_small()
+    end = int(row[L.PLACES])
     low = low2 = low3 = math.inf
     high = high2 = high3 = -math.inf
     for place in range(first, end):
@@ -53,12 +56,11 @@ def tame(row: Pointer, feature: int, first: int, end: int) -> None:
 
 
 @helper
-def column_moments(
-    row: Pointer, feature: int, first: int, end: int, weights: Pointer
-) -> tuple[float, float, float]:
-    """The weight, mean and variance of a buffered column. `weights` has one value per place."""
+def column_moments(row: Pointer, feature: int, count: int, weights: Pointer) -> tuple[float, float, float]:
+    """The weight, mean and variance of a settled feature among the first `count` buffered records."""
+    compile_small()
     total = mean = squares = 0.0
-    for place in range(first, end):
+    for place in range(count if L.feature_vector(row, L.IS_SETTLED)[feature] else 0):
         value = L.buffered(row, place)[feature]
         if weights[place] > 0 and not math.isnan(value):
             total += weights[place]
@@ -69,8 +71,19 @@ def column_moments(
 
 
 @helper
+def _note_step(row: Pointer, feature: int, value: float, other: float) -> bool:
+    """Keep the difference of two values if it is the feature's smallest yet, and say if it was."""
+    step, change = L.feature_vector(row, L.STEP), abs(value - other)
+    is_smallest = (change < step[feature] or step[feature] == 0) and change > RESOLUTION * abs(value)
+    if is_smallest:
+        step[feature] = change
+    return is_smallest
+
+
+@helper
 def settle(row: Pointer, feature: int, weights: Pointer) -> None:
     """Bring a feature into every cluster, if its column holds enough values."""
+    compile_small()
     places = int(row[L.PLACES])
     count = 0
     for place in range(places):
@@ -78,12 +91,14 @@ def settle(row: Pointer, feature: int, weights: Pointer) -> None:
         count += not math.isnan(L.buffered(row, place)[feature])
     if count < VALUES_TO_SETTLE:
         return
-    tame(row, feature, 0, places)
-    _, mean, variance = column_moments(row, feature, 0, places, weights)
-    L.feature_vector(row, L.IS_SETTLED)[feature] = 1.0
-    if row[L.NEXT_ID] == 0:
-        return
+    tame(row, feature, 0)
+    # Modes that take turns show no small step from one record to the next.
     for place in range(places):
+        for earlier in range(place):
+            _note_step(row, feature, L.buffered(row, place)[feature], L.buffered(row, earlier)[feature])
+    L.feature_vector(row, L.IS_SETTLED)[feature] = 1.0
+    _, mean, variance = column_moments(row, feature, places, weights)
+    for place in range(places if row[L.NEXT_ID] else 0):
         L.buffered(row, place)[feature] = math.nan  # the values did not line up with the records
     for slot in range(L.slots_of(row)):
         cluster = L.cluster_at(row, slot)
@@ -98,20 +113,17 @@ def settle(row: Pointer, feature: int, weights: Pointer) -> None:
 @helper
 def note_values(row: Pointer, values: Pointer, room: Pointer) -> None:
     """Track each feature's smallest step, and buffer the values of those that have not settled."""
-    last, step = L.feature_vector(row, L.LAST), L.feature_vector(row, L.STEP)
-    is_settled = L.feature_vector(row, L.IS_SETTLED)
+    compile_small()
+    last, is_settled = L.feature_vector(row, L.LAST), L.feature_vector(row, L.IS_SETTLED)
     has_new_step = False
     for i in range(L.width_of(row)):
         value = values[i]
         if not abs(value) <= LARGEST:
             continue
-        change = abs(value - last[i])
-        last[i] = value
-        if (change < step[i] or step[i] == 0) and change > RESOLUTION * abs(value):
-            step[i], has_new_step = change, True
+        previous, last[i] = last[i], value
         if is_settled[i]:
-            continue
-        if row[L.NEXT_ID] == 0:
+            has_new_step |= _note_step(row, i, value, previous)
+        elif row[L.NEXT_ID] == 0:
             L.buffered(row, int(row[L.LEARNED]))[i] = value
         else:
             place = 0

@@ -8,7 +8,7 @@ of each feature once the earlier ones have predicted it. D holds their variances
 import math
 
 from driftline_models.mixture import layout as L
-from driftline_models.mixture.compiled import Pointer, accessor, at, fill, helper
+from driftline_models.mixture.compiled import Pointer, at, compile_small, fill, helper
 
 FARTHEST = 1e250  # distances stop here, short of overflow
 RESOLUTION = 1e-13  # a relative change below this is rounding error
@@ -16,12 +16,12 @@ LEAST_VARIANCE = 1e-120
 LEAST_UNEXPLAINED = 1e-6  # of a feature's variance; keeps duplicated features invertible
 
 
-@accessor
+@helper
 def _triangle(size: int) -> int:
     return size * (size - 1) >> 1
 
 
-@accessor
+@helper
 def variance_floor(row: Pointer, mean: float, feature: int) -> float:
     """The variance of rounding to the feature's smallest step, or to a float."""
     step = L.feature_vector(row, L.STEP)[feature]
@@ -31,6 +31,7 @@ def variance_floor(row: Pointer, mean: float, feature: int) -> float:
 @helper
 def refresh(row: Pointer, cluster: Pointer) -> None:
     """Derive the precisions and the determinant from the innovation variances."""
+    compile_small()
     mean, variance = L.vector(row, cluster, L.MEAN), L.vector(row, cluster, L.VARIANCE)
     unexplained = L.vector(row, cluster, L.INNOVATION_VARIANCE)
     precision = L.vector(row, cluster, L.PRECISION)
@@ -47,7 +48,7 @@ def refresh(row: Pointer, cluster: Pointer) -> None:
     cluster[L.LOG_DETERMINANT] = logarithm + math.log(product)
 
 
-@accessor
+@helper
 def _inner(left: Pointer, right: Pointer, precision: Pointer, size: int) -> float:
     total = 0.0
     for i in range(size):
@@ -55,14 +56,14 @@ def _inner(left: Pointer, right: Pointer, precision: Pointer, size: int) -> floa
     return total
 
 
-@accessor
+@helper
 def _remove(target: Pointer, direction: Pointer, precision: Pointer, size: int) -> None:
     along = _inner(target, direction, precision, size)
     for i in range(size):
         target[i] -= along * direction[i]
 
 
-@accessor
+@helper
 def _predict(coefficients: Pointer, residual: Pointer, count: int) -> float:
     total = 0.0
     for j in range(count):
@@ -71,13 +72,12 @@ def _predict(coefficients: Pointer, residual: Pointer, count: int) -> float:
 
 
 @helper
-def _span_missing(
-    factor: Pointer, precision: Pointer, record: Pointer, size: int, basis: Pointer
-) -> tuple[int, float]:
+def _span_missing(factor: Pointer, precision: Pointer, record: Pointer, size: int, basis: Pointer) -> tuple[int, float]:
     """Build an orthonormal basis of the innovations that a block's missing values could cause.
 
     Return its size, and the log-determinant of the missing values' precision.
     """
+    compile_small()
     count, log_determinant = 0, 0.0
     for j in range(size):
         if math.isnan(record[j]):
@@ -101,6 +101,7 @@ def measure(row: Pointer, cluster: Pointer, record: Pointer, reading: Pointer, r
 
     Missing values are marginalised exactly: they take the values that make the distance least.
     """
+    compile_small()
     width, block = L.width_of(row), int(row[L.BLOCK])
     mean, factor = L.vector(row, cluster, L.MEAN), L.vector(row, cluster, L.FACTOR)
     distance, log_determinant = 0.0, cluster[L.LOG_DETERMINANT]
@@ -141,6 +142,7 @@ def _add_outer(
     gain: Pointer,
 ) -> None:
     """Add `amount` times an outer product to a block's covariance, in O(size²)."""
+    compile_small()
     fill(gain, 0.0, size)
     inverse = 1 / amount
     for i in range(size):
@@ -171,6 +173,7 @@ def spread(
     As in EM, missing values add their conditional covariance, or their variance would wither.
     Call `refresh` afterwards.
     """
+    compile_small()
     width, block = L.width_of(row), int(row[L.BLOCK])
     factor, variance = L.vector(row, cluster, L.FACTOR), L.vector(row, cluster, L.VARIANCE)
     residual, basis = L.residual_of(reading), at(room, block)
@@ -203,7 +206,7 @@ def spread(
         start, factor = start + block, at(factor, _triangle(block))
 
 
-@accessor
+@helper
 def _restate(target: Pointer, added: Pointer, precision: Pointer, amount: float, size: int) -> None:
     """Turn innovations under the factor before `_add_outer` into innovations under the one after."""
     inverse, carried = 1 / amount, 0.0

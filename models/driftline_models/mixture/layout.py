@@ -3,19 +3,20 @@
     row     = header, feature vectors, `SLOTS` clusters, a buffer of `PLACES` records
     cluster = header, cluster vectors, the factor
 
-The accessors take an array or a pointer, and return a pointer.
+The functions that find things take an array or a pointer, and return a pointer.
 """
 
 import math
 
 import numpy as np
 
-from driftline_models.mixture.compiled import Pointer, accessor, at
+from driftline_models.mixture.compiled import Pointer, at, helper
 
 FREE_SLOTS = 4  # clusters that a stream can hold when their number is not given
 MAX_CLUSTERS = 64
 FULL_WIDTH = 48  # up to here, every pair of features has a covariance
 WIDE_BLOCK = 8  # beyond it, only the pairs within each run of this many features
+STRANGER_PLACES = 8  # records that found a cluster; they wait at the buffer's end
 
 # The row's header. First, what never changes:
 WIDTH = 0
@@ -32,8 +33,14 @@ CLOCK = 9
 STRAYS = 10  # consecutive times far from the clock
 STRANGERS = 11  # buffered records that fit no cluster
 CREDIT = 12  # learning weight gathered towards the next buffered record
-BUFFERED = 13  # records written to the buffer as recent ones
-ROW_HEADER = 14
+SAMPLED = 13  # records towards the next review; negative while resting
+PATIENCE = 14  # the length of the last rest
+FORESIGHT = 15  # the sampled records' log-likelihood before they were learned
+UNDER_REVIEW = 16  # id of the cluster being sampled
+LOOKS = 17  # consecutive reviews that found parts in it
+WAITED = 18  # records of other clusters meanwhile
+STRANGER_CREDIT = 19  # as CREDIT, for records that fit no cluster
+ROW_HEADER = 20
 
 # Feature vectors.
 LAST = 0  # the latest value
@@ -63,8 +70,15 @@ FACTOR = 6
 DISTANCE = 0  # squared Mahalanobis distance over the features present
 LOG_DENSITY = 1  # log of weight times density, up to a constant
 POSTERIOR = 2
-PRESENT = 3  # features that count towards the distance
-READING_HEADER = 4
+PRESENT = 3  # in the first reading: features that count towards the distances
+BEST = 4  # in the first reading: the likeliest slot
+READING_HEADER = 5
+
+
+@helper
+def warm_up(clusters: int) -> int:
+    """The records that classical EM starts a stream on."""
+    return max(32, 16 * clusters)
 
 
 def new_row(width: int, clusters: int | None = None, half_life: float | None = None) -> np.ndarray:
@@ -76,78 +90,98 @@ def new_row(width: int, clusters: int | None = None, half_life: float | None = N
     block = max(width, 1) if width <= FULL_WIDTH else WIDE_BLOCK
     slots = clusters or FREE_SLOTS
     stride = CLUSTER_HEADER + FACTOR * width + math.ceil(width / block) * math.comb(block, 2)
-    places = 32 if clusters is None else max(32, 16 * clusters) if half_life else 48 * clusters
+    places = 48 * clusters if clusters and not half_life else warm_up(clusters or 1)
     row = np.zeros(ROW_HEADER + (FEATURE_VECTORS + places) * width + slots * stride)
     row[:LEARNED] = width, block, slots, stride, places, clusters is not None, half_life or 0
-    row[ROW_HEADER : ROW_HEADER + width] = np.nan  # LAST
     row[len(row) - places * width :] = np.nan
     return row
 
 
 def new_scratch(row: np.ndarray) -> np.ndarray:
     """Working memory for rows of this shape. It carries a record from `assign` to `learn`."""
-    width, block, slots, places = (int(row[field]) for field in (WIDTH, BLOCK, SLOTS, PLACES))
+    width, block, slots, stride, places = row[:IS_EXACT].astype(int).tolist()
     readings = slots * (READING_HEADER + 2 * width)
-    return np.zeros(readings + width + block * (block + 1) + places * (slots + 2) + 4 * width + 2 * len(row))
+    return np.zeros(readings + 4 * width + block * (block + 1) + slots * stride + (slots + 3) * places)
 
 
-@accessor
+@helper
 def width_of(row: Pointer) -> int:
     return int(row[WIDTH])
 
 
-@accessor
+@helper
 def slots_of(row: Pointer) -> int:
     return int(row[SLOTS])
 
 
-@accessor
+@helper
 def feature_vector(row: Pointer, which: int) -> Pointer:
     return at(row, ROW_HEADER + which * width_of(row))
 
 
-@accessor
+@helper
 def cluster_at(row: Pointer, slot: int) -> Pointer:
     return at(row, ROW_HEADER + FEATURE_VECTORS * width_of(row) + slot * int(row[STRIDE]))
 
 
-@accessor
+@helper
+def total_weight(row: Pointer) -> float:
+    total = 0.0
+    for slot in range(slots_of(row)):
+        total += cluster_at(row, slot)[WEIGHT]
+    return total
+
+
+@helper
 def vector(row: Pointer, cluster: Pointer, which: int) -> Pointer:
     return at(cluster, CLUSTER_HEADER + which * width_of(row))
 
 
-@accessor
+@helper
 def buffered(row: Pointer, place: int) -> Pointer:
     return at(cluster_at(row, slots_of(row)), place * width_of(row))
 
 
-@accessor
+@helper
 def reading_at(row: Pointer, scratch: Pointer, slot: int) -> Pointer:
     return at(scratch, slot * (READING_HEADER + 2 * width_of(row)))
 
 
-@accessor
+@helper
 def residual_of(reading: Pointer) -> Pointer:
     """The record less the cluster's mean. A missing value stands at its conditional mean."""
     return at(reading, READING_HEADER)
 
 
-@accessor
+@helper
 def innovation_of(row: Pointer, reading: Pointer) -> Pointer:
     return at(reading, READING_HEADER + width_of(row))
 
 
-@accessor
+@helper
 def record_in(row: Pointer, scratch: Pointer) -> Pointer:
     return reading_at(row, scratch, slots_of(row))
 
 
-@accessor
+@helper
 def algebra_room(row: Pointer, scratch: Pointer) -> Pointer:
     """Room for `BLOCK` + 1 vectors of `BLOCK` values."""
     return at(record_in(row, scratch), width_of(row))
 
 
-@accessor
-def fitting_room(row: Pointer, scratch: Pointer) -> Pointer:
+@helper
+def feature_room(row: Pointer, scratch: Pointer) -> Pointer:
+    """Room for three vectors of `WIDTH` values."""
     return at(algebra_room(row, scratch), int(row[BLOCK] * (row[BLOCK] + 1)))
+
+
+@helper
+def cluster_room(row: Pointer, scratch: Pointer) -> Pointer:
+    """Room for `SLOTS` clusters."""
+    return at(feature_room(row, scratch), 3 * width_of(row))
+
+
+@helper
+def members_of(row: Pointer, scratch: Pointer, slot: int) -> Pointer:
+    """How far each buffered record belongs to a slot. Three spare lists follow the last slot's."""
+    return at(cluster_room(row, scratch), int(row[SLOTS] * row[STRIDE] + slot * row[PLACES]))

@@ -3,20 +3,29 @@
 import math
 
 from driftline_models.mixture import layout as L
-from driftline_models.mixture.compiled import Pointer, accessor, helper
+from driftline_models.mixture.compiled import Pointer, compile_small, helper
 from driftline_models.mixture.gaussian import refresh, spread
 
-MEMORY = 4000.0  # records over which weights and covariances fade by 1/e when no half-life is given
-EXACT_MEMORY = 200.0  # the same for each of a given number of clusters, which must follow every change
+# With no half-life, weights and covariances fade by 1/e over this many records.
+MEMORY = 4000.0
+# A given number of clusters must cover every change, so they forget sooner. These are for each cluster.
+EXACT_MEMORY = 1000.0
+EXACT_WEIGHT_MEMORY = 300.0
+EVEN_SHARE = 0.3  # of their faded weight is dealt out evenly, so that none starves while two overlap
+
 SLOWEST_RATE = 1e-4
-FASTEST_RATE = 0.2
-RATE_STEP = 0.02
-LEAP = 4.0  # half-lives; a time further than this from the clock needs confirming
-STRAYS_TO_CONFIRM = 3
+FASTEST_RATE = 0.3
+RATE_STEP = 0.01  # how far one record moves the rate's logarithm, in a cluster past its youth
+YOUTH = 600.0  # the age in records at which that step is still doubled
+VELOCITY_GAIN = 0.4  # times the rate squared, as in an alpha-beta filter near critical damping
+VELOCITY_FADE = 0.02  # times the rate
+
+LEAP = 4.0  # half-lives; a time further than this from the clock needs confirming, and counts as this
+STRAYS_TO_CONFIRM = 8
 LEAST_WEIGHT = 1e-200
 
 
-@accessor
+@helper
 def _elapsed(row: Pointer, time: float) -> float:
     """Move the clock and return by how much. Late records and lone wrong dates do not move it."""
     elapsed = time - row[L.CLOCK]
@@ -29,34 +38,37 @@ def _elapsed(row: Pointer, time: float) -> float:
         row[L.CLOCK] = time
     row[L.STRAYS] = 0.0
     row[L.CLOCK] = max(row[L.CLOCK], time)
-    return max(elapsed, 0.0)
+    return min(max(elapsed, 0.0), LEAP * row[L.HALF_LIFE])
 
 
-@accessor
-def total_weight(row: Pointer) -> float:
-    total = 0.0
-    for slot in range(L.slots_of(row)):
-        total += L.cluster_at(row, slot)[L.WEIGHT]
-    return total
+@helper
+def farthest_pull(row: Pointer) -> float:
+    """However wild a record is, it pulls no harder than one at this squared distance."""
+    return 100 + 10 * row[L.WIDTH]
 
 
 @helper
 def decay(row: Pointer, time: float, weight: float) -> None:
-    """W ← W exp(−a Δt): Nissenbaum, eq. (6). With no half-life, the clock is the weight learned."""
+    """W ← W exp(−a Δt): eq. (6). With no half-life, the clock is the weight learned."""
+    dealt = 0.0
     if row[L.HALF_LIFE]:
         keep = math.exp(-math.log(2) * _elapsed(row, time) / row[L.HALF_LIFE])
-        # After a long gap, enough weight must be left to hold a covariance together.
-        keep = max(keep, min(1.0, (row[L.BLOCK] + 2) / max(total_weight(row), LEAST_WEIGHT)))
+        # However short the half-life, enough weight must be left to hold a covariance together.
+        keep = keep_support = max(keep, min(1.0, (row[L.BLOCK] + 2) / (L.total_weight(row) + LEAST_WEIGHT)))
+    elif row[L.IS_EXACT]:
+        keep = 1 - weight / (EXACT_WEIGHT_MEMORY * row[L.SLOTS])
+        keep_support = 1 - weight / (EXACT_MEMORY * row[L.SLOTS])
+        dealt = EVEN_SHARE * (1 - keep) * L.total_weight(row) / row[L.SLOTS]
     else:
-        keep = 1 - weight / (EXACT_MEMORY * row[L.SLOTS] if row[L.IS_EXACT] else MEMORY)
+        keep = keep_support = 1 - weight / MEMORY
     for slot in range(L.slots_of(row)):
         cluster = L.cluster_at(row, slot)
         if cluster[L.WEIGHT] > 0:
-            cluster[L.WEIGHT] = max(cluster[L.WEIGHT] * keep, LEAST_WEIGHT)
-            cluster[L.SUPPORT] *= keep
+            cluster[L.WEIGHT] = max(cluster[L.WEIGHT] * keep + dealt, LEAST_WEIGHT)
+            cluster[L.SUPPORT] *= keep_support
 
 
-@accessor
+@helper
 def _follow(row: Pointer, cluster: Pointer, reading: Pointer, weight: float, share: float) -> None:
     """Move the mean at the cluster's own rate, and tune that rate.
 
@@ -73,21 +85,21 @@ def _follow(row: Pointer, cluster: Pointer, reading: Pointer, weight: float, sha
         agreement += innovation[i] * precision[i] * bias[i]
         length += bias[i] * precision[i] * bias[i]
         bias[i] += weight * innovation[i] - gain * bias[i]
-        velocity[i] += weight * rate * (0.25 * rate * residual[i] - 0.05 * velocity[i])
+        velocity[i] += weight * rate * (VELOCITY_GAIN * rate * residual[i] - VELOCITY_FADE * velocity[i])
         mean[i] += gain * residual[i] + weight * velocity[i]
-    rate *= 1 + RATE_STEP * weight * agreement / math.sqrt(length)
+    step = RATE_STEP * (1 + YOUTH / (cluster[L.AGE] + 16))
+    rate *= 1 + min(max(step * weight * agreement / math.sqrt(length), -0.5), 0.5)
     cluster[L.RATE] = min(max(rate, SLOWEST_RATE), FASTEST_RATE)
 
 
 @helper
 def absorb(row: Pointer, slot: int, weight: float, scratch: Pointer) -> None:
-    """Teach a cluster the record in `scratch`: Nissenbaum, eqs. (3) and (7)."""
+    """Teach a cluster the record in `scratch`: eqs. (3) and (7)."""
+    compile_small()
     cluster, reading = L.cluster_at(row, slot), L.reading_at(row, scratch, slot)
     width, residual = L.width_of(row), L.residual_of(reading)
-    # However wild a record is, it pulls no harder than one about ten standard deviations out.
-    limit = 100.0 + 10 * width
-    if reading[L.DISTANCE] > limit:
-        scale = math.sqrt(limit / reading[L.DISTANCE])
+    if reading[L.DISTANCE] > farthest_pull(row):
+        scale = math.sqrt(farthest_pull(row) / reading[L.DISTANCE])
         for i in range(2 * width):  # the innovations follow the residual
             residual[i] *= scale
     share = weight / (max(cluster[L.SUPPORT], 1.0) + weight)
