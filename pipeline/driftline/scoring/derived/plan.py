@@ -1,0 +1,90 @@
+"""What a field's name and role say about it, before any value is seen."""
+
+import hashlib
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from driftline.records.roles import Role, unmark
+from driftline_models.table import Field
+
+# How a field's cells are treated. Those from GUESSED on need the stream's past.
+AS_IS, DESTINATION, PORT, FAILED, GUESSED, NAMED_LIKE_ID, COUNTER, SUM = range(8)
+FLOW_FEATURES = ("recent.connections", "recent.destinations", "recent.ports", "recent.failed_share")
+
+_TREATMENTS = {
+    Role.GAUGE: AS_IS,
+    Role.COUNTER: COUNTER,
+    Role.SUM: SUM,
+    Role.DESTINATION: DESTINATION,
+    Role.PORT: PORT,
+    Role.FAILED: FAILED,
+}
+_WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|[\W_]+")
+_IDENTIFYING = re.compile(
+    r"(?<!_per)_(id|uid|gid|uuid|guid|pid|ppid|pgid|tid|[sd]?port|srcport|dstport|vlan|asn|serial|seq|seqno|seqnum"
+    r"|(seq|sequence|serial|port|row|line)_(no|nr|num|number)|sequence|timestamp(_[mun]?s)?|ts"
+    r"|(created|updated|modified|received|sent|started|ended)_at)$"
+)
+
+
+class Plan(NamedTuple):
+    """For one list of fields. The arrays have an entry for each."""
+
+    treatment: np.ndarray  # int8
+    key: np.ndarray  # int64, a hash of the marked name, which is the same in every batch and every process
+    level: np.ndarray  # int32, into `features`: what the value itself is called
+    rate: np.ndarray  # int32, into `features`: what its rate or mean is called
+    divisor: np.ndarray  # int32, for a histogram's sum: the field that counts, or -1
+    features: list[Field]  # FLOW_FEATURES come first
+    signature: int  # of the whole list; never 0
+    is_marked: bool
+    has_flows: bool
+
+
+@lru_cache(maxsize=64)
+def plan_for(fields: tuple[Field, ...]) -> Plan:
+    features = {Field(False, name): code for code, name in enumerate(FLOW_FEATURES)}
+    readings = [_read(field) for field in fields]
+    counters = {r.level.name: code for code, r in enumerate(readings) if r.treatment == COUNTER}
+    keys = np.array([r.key for r in readings], np.int64)
+    return Plan(
+        np.array([r.treatment for r in readings], np.int8),
+        keys,
+        np.array([features.setdefault(r.level, len(features)) for r in readings], np.int32),
+        np.array([features.setdefault(r.rate, len(features)) for r in readings], np.int32),
+        np.array([counters.get(r.divisor, -1) for r in readings], np.int32),
+        list(features),
+        _hash(keys.tobytes()) | 1,
+        any(r.level != field for r, field in zip(readings, fields, strict=True)),
+        any(r.treatment == DESTINATION for r in readings),
+    )
+
+
+class _Reading(NamedTuple):
+    treatment: int
+    key: int
+    level: Field
+    rate: Field
+    divisor: str
+
+
+@lru_cache(maxsize=16_384)
+def _read(field: Field) -> _Reading:
+    name, role, argument = unmark(field.name)
+    if role:
+        treatment = _TREATMENTS[role]
+    elif field.is_text:
+        treatment = AS_IS
+    else:
+        words = _WORD_BREAK.sub("_", f"_{name}").lower().rstrip("_")
+        treatment = NAMED_LIKE_ID if _IDENTIFYING.search(words) else GUESSED
+    rate = Field(False, name if role is Role.SUM else f"rate({name})")
+    key = _hash(bytes([field.is_text]) + field.name.encode())
+    return _Reading(treatment, key, Field(field.is_text, name), rate, argument)
+
+
+def _hash(data: bytes) -> int:
+    return int.from_bytes(hashlib.blake2b(data, digest_size=8).digest(), "little", signed=True)
