@@ -1,6 +1,5 @@
 """What a user can set. Each value comes from an option, a DRIFTLINE_* variable or the TOML file."""
 
-import math
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -14,8 +13,14 @@ class Reading:
     ignore: tuple[str, ...] = ()
     time: str | None = None
     timezone: str = "UTC"
-    format: str | None = None
+    date_order: str | None = None  # "day-first" or "month-first"
+    format: str | None = None  # a name, or the path of a TOML file
     label: str | None = None
+    # Patterns, with * and ?.
+    include: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    counter: tuple[str, ...] = ()
+    gauge: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -54,16 +59,6 @@ class Detection:
     bad_label: tuple[str, ...] = ()
     expire_after: float = 14 * 86400.0  # seconds
     max_streams: int = 250_000
-
-
-@dataclass(frozen=True)
-class Running:
-    """What a worker reads and writes."""
-
-    input: tuple[str, ...]
-    lookback: float = math.inf  # seconds that a first start goes back
-    assignments: bool = True
-    partitions: int | None = None  # of the topics that it creates
 
 
 @dataclass(frozen=True)

@@ -82,8 +82,8 @@ def _by_key(command: click.Command) -> dict[str, click.Option]:
     return {p.opts[0].lstrip("-"): p for p in command.params if isinstance(p, click.Option) and p.envvar}
 
 
-def _fields(flag: str, text: str) -> Decorator:
-    return option(flag, multiple=True, type=values.Text(), metavar="FIELD", help=f"{text} Repeatable.")
+def _fields(flag: str, text: str, metavar: str = "FIELD") -> Decorator:
+    return option(flag, multiple=True, type=values.Text(), metavar=metavar, help=f"{text} Repeatable.")
 
 
 config = option(
@@ -129,14 +129,24 @@ timezone = option(
 reading = together(
     _fields("--key", "Names the stream. Otherwise it is the Kafka key, or the whole file."),
     _fields("--tag", "Copied into events."),
-    _fields("--ignore", "Not a feature."),
+    _fields("--ignore", "Not a feature. * matches any text."),
+    _fields("--counter", "A running total, to be watched as a rate. * matches any text."),
+    _fields("--gauge", "Watched as it is, whatever it looks like. * matches any text."),
+    _fields("--include", "Read only this measurement, or only records with this tag.", "NAME|TAG=VALUE"),
+    _fields("--exclude", "Skip this measurement, or records with this tag.", "NAME|TAG=VALUE"),
     option(
         "--time",
         metavar="FIELD",
         help="Holds the time. Otherwise a usual name, the Kafka timestamp or the row.",
     ),
     timezone,
-    option("--format", metavar="NAME", help="How the input is written. Otherwise it is recognised."),
+    option("--date-order", type=click.Choice(["day-first", "month-first"]), help="Of dates such as 01/02/2024."),
+    option(
+        "--format",
+        metavar="NAME",
+        help="telegraf, otlp, prometheus, metricbeat, zeek, suricata, goflow2, plain, or a .toml file. "
+        "Otherwise it is recognised.",
+    ),
 )
 label = option("--label", metavar="FIELD", help="Names the record's mode, where that is known.")
 detection = together(
