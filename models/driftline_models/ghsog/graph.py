@@ -14,8 +14,9 @@ from driftline_models.ghsog.moments import moments_of
 
 MAX_NEURONS = 128
 MIN_STEPS, MAX_STEPS = 64, 1024  # records shown to a graph each time it grows
+CENTRING_STEPS = 5
 FIRST_RATE = 0.3
-NEIGHBOUR_PULL = 0.3  # relative to the winner's, at the first step
+NEIGHBOUR_PULL = 0.1  # relative to the winner's, at the first step
 # The gap between two neurons' records, over the sum of their standard deviations along it. It is 1.3 for
 # halves of a Gaussian, 1.7 for halves of an even cloud, and this for Gaussians 4.4 deviations apart.
 MODE_GAP = 2.2
@@ -84,8 +85,17 @@ def grow(
         winners, distances = assign(points, np.arange(n_points), graph.weights, starts)
         errors = np.bincount(winners, distances, len(graph.weights))
         if errors.mean() < target or not errors.any() or len(errors) >= min(MAX_NEURONS, n_points):
-            return graph
+            return graph if trained else _centred(graph, points, starts)
         graph, trained = insert_neuron(graph, errors), False
+
+
+def _centred(graph: Graph, points: Points, starts: np.ndarray) -> Graph:
+    """Move neurons to the means of their records, which frees one that neighbours left between two modes."""
+    rows, weights = np.arange(len(points.numbers)), graph.weights
+    for _step in range(CENTRING_STEPS):
+        present, mean, _ = moments_of(points, rows, assign(points, rows, weights, starts)[0], len(weights), starts)
+        weights = np.where(present > 0, mean, weights)
+    return Graph(weights, graph.edges)
 
 
 def assign(points: Points, rows: np.ndarray, weights: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -104,7 +114,9 @@ def find_modes(points: Points, weights: np.ndarray, starts: np.ndarray, joinable
     margins = Points(squares - squares.min(axis=1, keepdims=True), points.slots[:, :0].copy())
     size = len(weights)
     _, mean, variance = moments_of(margins, np.arange(len(winners)), winners, size, np.array([size]))
-    joined = mean + mean.T < MODE_GAP * (np.sqrt(variance) + np.sqrt(variance.T))
+    sizes = np.bincount(winners, minlength=size)
+    doubt = 1 + 2 / np.sqrt(np.maximum(np.add.outer(sizes, sizes), 1))  # few records fall apart by chance
+    joined = mean + mean.T < MODE_GAP * doubt * (np.sqrt(variance) + np.sqrt(variance.T))
     modes = np.arange(len(weights))
     for one, other in np.argwhere(joined & np.outer(joinable, joinable)):
         modes[modes == modes[other]] = modes[one]

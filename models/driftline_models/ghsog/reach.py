@@ -13,7 +13,7 @@ from driftline_models.ghsog.tree import Tree
 MIN_SPREAD = 0.005  # in encoded units, as is the next
 JUMP_SPREAD = 0.09  # of a field that never moved in a node
 TRIMMED_SHARE = 0.002  # at each end, so that a stray reading does not widen a node
-MIN_TRIMMED_RECORDS = 20
+MIN_TRIMMED_RECORDS = 10
 MAX_SAMPLE = 8192  # records from which a node's spread is taken
 MIN_STREAMS = 2.5  # effective number; a node with fewer shows too little of how streams differ
 # In d Gaussian fields, the distance exceeds sqrt(d) + this for at most about one record in 30,000.
@@ -42,7 +42,8 @@ class Profile:
             # The odds against a new category (Witten-Bell); among all records, if it is new to all.
             unseen = (self.size / np.maximum(seen.sum(axis=1), 1))[:, None]
             unseen = np.where(seen[0], unseen, unseen[0])
-            tolls.append(np.where(seen, 2 * np.log(odds), np.minimum(unseen, MAX_CATEGORY_SQUARE)))
+            is_usual = shares * self.size[:, None] > 1.5  # once may be an accident
+            tolls.append(np.where(is_usual, 2 * np.log(odds), np.minimum(unseen, MAX_CATEGORY_SQUARE)))
         return np.hstack(tolls)
 
     def settle(self, points: Points, leaves: np.ndarray, reach: np.ndarray, refuges: np.ndarray) -> np.ndarray:
@@ -71,7 +72,9 @@ def fit_profile(
     for node, rows in enumerate(members):
         present, mean[node], _ = moments_of(points, rows, np.zeros_like(rows), 1, tree.starts)
         sample = rows if len(rows) <= MAX_SAMPLE else rng.choice(rows, MAX_SAMPLE, replace=False)
-        mean[node, :n_numbers], spread[node], ties[node] = _shape_of(points.numbers[sample])
+        mean[node, :n_numbers], spread[node], ties[node] = _shape_of(
+            points.numbers[sample], ties[max(tree.parent[node], 0)]
+        )
         absent, parent = present[0] == 0, tree.parent[node]
         np.copyto(mean[node], mean[parent], where=absent)
         np.copyto(spread[node], spread[parent], where=absent[:n_numbers])
@@ -115,7 +118,7 @@ def _broad_nodes(tree: Tree, members: list[np.ndarray], streams: np.ndarray | No
     return [(tree.lineage[leaf][0], len(members[leaf]), 1.0) for leaf in leaves]
 
 
-def _shape_of(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _shape_of(numbers: np.ndarray, parent_ties: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Per field: the mean, the spread, and the share of values that equal the median."""
     ordered = np.sort(numbers.T, axis=1)  # missing values go last
     fields = np.arange(len(ordered))
@@ -127,7 +130,9 @@ def _shape_of(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     total = squares.sum(axis=1)
     # For a Gaussian this ratio is the variance. For a field with spikes it follows their size, however rare.
     tail_variance = (squares**2).sum(axis=1) / (3 * total + 1e-30)
-    ties = (ordered == ordered[fields, present // 2, None]).sum(axis=1) / present
+    # The median equals itself, which shows nothing: the parent speaks for that record.
+    repeats = (ordered == ordered[fields, present // 2, None]).sum(axis=1) - 1
+    ties = (np.maximum(repeats, 0) + parent_ties) / present
     return mean, np.sqrt(np.maximum(total / present, tail_variance)), ties
 
 

@@ -3,6 +3,7 @@
 The two may differ in scaling and fields, so nodes are compared by the records that they hold.
 """
 
+from collections import Counter
 from dataclasses import replace
 from itertools import count
 
@@ -24,7 +25,7 @@ class Predecessor:
         self._model, self._tree = model, model.tree
         placement = model.classify(table)
         is_comparable = bool((model.encoding.columns_in(table) >= 0).any())
-        self._leaves = placement.node
+        self._leaves, self._is_usual = placement.node, ~placement.novel & is_comparable
         self._is_known = (placement.distance <= MAX_DRIFT * model.reach[placement.node]) & is_comparable
 
     def groups(self, rows: np.ndarray) -> np.ndarray:
@@ -39,24 +40,37 @@ class Predecessor:
     def hand_over(self, model: Model, leaves: np.ndarray) -> Model:
         """Give survivors their old ids, and the rest unused ones. `leaves` place the records in `model`."""
         earlier, survivors = self._model, self._survivors(model.tree, leaves)
+        names = self._earlier_names(leaves)
         unused = count(earlier.next_id)
         ids, labels = [0], list(model.labels)
         for node in range(1, len(labels)):
             old = survivors.get(node)
             ids.append(next(unused) if old is None else earlier.ids[old])
-            if old is not None and labels[node] is None:
-                labels[node] = earlier.labels[old]
+            if labels[node] is None:
+                labels[node] = names.get(node) if old is None else earlier.labels[old]
         return replace(model, ids=tuple(ids), labels=tuple(labels), next_id=next(unused))
+
+    def _earlier_names(self, leaves: np.ndarray) -> dict[int, str | None]:
+        """Per new leaf, what most of its records were called: a mode that is cut anew keeps its name."""
+        votes: Counter[tuple[int, str | None]] = Counter()
+        for new, old, shared in np.column_stack(self._shared(leaves, self._is_usual)).tolist():
+            votes[new, self._model.labels[old]] += shared
+        sizes = np.bincount(leaves)
+        return {new: name for (new, name), shared in votes.items() if 2 * shared > sizes[new]}
+
+    def _shared(self, leaves: np.ndarray, counted: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Pairs of a new and an earlier leaf, and how many of the `counted` records are in both."""
+        n_earlier = len(self._tree.parent)
+        pairs, counts = np.unique((leaves * n_earlier + self._leaves)[counted], return_counts=True)
+        return pairs // n_earlier, pairs % n_earlier, counts
 
     def _survivors(self, tree: Tree, leaves: np.ndarray) -> dict[int, int]:
         """From a node of the new tree to the earlier node that it continues."""
         earlier, n_earlier = self._tree, len(self._tree.parent)
         new_sizes = tree.totals(np.bincount(leaves, minlength=len(tree.parent)))
         old_sizes = earlier.totals(np.bincount(self._leaves[self._is_known], minlength=n_earlier))
-        pairs, counts = np.unique((leaves * n_earlier + self._leaves)[self._is_known], return_counts=True)
-        new, old, shared = np.broadcast_arrays(
-            tree.layers[:, None, pairs // n_earlier], earlier.layers[None, :, pairs % n_earlier], counts
-        )
+        new, old, shared = self._shared(leaves, self._is_known)
+        new, old, shared = np.broadcast_arrays(tree.layers[:, None, new], earlier.layers[None, :, old], shared)
         exists = (new >= 0) & (old >= 0)
         pairs, pair_of = np.unique(new[exists] * n_earlier + old[exists], return_inverse=True)
         shared = np.bincount(pair_of, shared[exists])
