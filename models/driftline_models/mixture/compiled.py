@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
 import numba
-from numba.core import types
+from numba import types
 from numba.extending import intrinsic
 
 # The address of float64 values inside an array. Unlike a slice it has no reference count and no
@@ -39,7 +39,7 @@ def helper(function: Function) -> Function:
 def compile_small(_typing: Any) -> Any:
     """Keep LLVM from inlining, unrolling or vectorising the function that calls this.
 
-    Numba optimises a function again within each caller, which takes minutes once loops have been
+    Numba optimises a function again within each caller, which takes over a minute once loops have been
     multiplied so. The loops here are short, and gain little from it.
     """
 

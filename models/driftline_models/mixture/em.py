@@ -7,7 +7,7 @@ from driftline_models.mixture.compiled import Pointer, at, compile_small, fill, 
 from driftline_models.mixture.features import column_moments, observe
 from driftline_models.mixture.gaussian import measure, refresh, spread
 
-FIRST_RATE = 0.05
+FIRST_RATE = 0.12  # high, since a rate that is too high is soon corrected, but a cluster left behind is lost
 RECORDS_PER_FEATURE = 6  # a covariance that rests on fewer is shrunk towards its diagonal
 POOLED_RECORDS = 16.0  # the weight of the clusters' common variances in each one's covariance
 TOLERANCE = 1e-3  # the gain in log-likelihood per record at which EM stops
@@ -60,7 +60,7 @@ def maximise(row: Pointer, cluster: Pointer, count: int, members: Pointer, pooli
     mean, variance = L.vector(row, cluster, L.MEAN), L.vector(row, cluster, L.VARIANCE)
     fill(at(variance, width), 0.0, int(row[L.STRIDE]) - L.CLUSTER_HEADER - 2 * width)
     # Start from a diagonal, as if it rested on `support` records, and add the members one by one.
-    support = max(RECORDS_PER_FEATURE * row[L.BLOCK] - size, 1e-6) + pooling
+    support = max(RECORDS_PER_FEATURE * L.tied_features(row) - size, 1e-6) + pooling
     for i in range(width):
         seen, centre, scatter = column_moments(row, i, count, members)
         if seen > 2:

@@ -33,7 +33,7 @@ class DecayedMixture(DensityMixin, BaseEstimator):
 
     def fit(self, X: ArrayLike, y: None = None, times: ArrayLike | None = None) -> Self:
         """Forget everything, and learn `X`. Rows too few to end the warm-up are learned repeatedly."""
-        vars(self).pop("state_", None)
+        self.__dict__.pop("state_", None)
         self.partial_fit(X, times=times)
         for _ in range(-(-warm_up(self.n_clusters or 1) // self.n_records_seen_) - 1):
             self.partial_fit(X, times=times)

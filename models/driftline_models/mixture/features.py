@@ -97,6 +97,7 @@ def settle(row: Pointer, feature: int, weights: Pointer) -> None:
         for earlier in range(place):
             _note_step(row, feature, L.buffered(row, place)[feature], L.buffered(row, earlier)[feature])
     L.feature_vector(row, L.IS_SETTLED)[feature] = 1.0
+    row[L.SETTLED] += 1
     _, mean, variance = column_moments(row, feature, places, weights)
     for place in range(places if row[L.NEXT_ID] else 0):
         L.buffered(row, place)[feature] = math.nan  # the values did not line up with the records
@@ -106,7 +107,7 @@ def settle(row: Pointer, feature: int, weights: Pointer) -> None:
         L.vector(row, cluster, L.VARIANCE)[feature] = variance
         L.vector(row, cluster, L.INNOVATION_VARIANCE)[feature] = variance
         # A covariance that rests on thousands of records would take as many to fit the newcomer in.
-        cluster[L.SUPPORT] = min(cluster[L.SUPPORT], VALUES_TO_SETTLE * row[L.BLOCK])
+        cluster[L.SUPPORT] = min(cluster[L.SUPPORT], VALUES_TO_SETTLE * L.tied_features(row))
         refresh(row, cluster)
 
 

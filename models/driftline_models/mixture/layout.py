@@ -40,7 +40,8 @@ UNDER_REVIEW = 16  # id of the cluster being sampled
 LOOKS = 17  # consecutive reviews that found parts in it
 WAITED = 18  # records of other clusters meanwhile
 STRANGER_CREDIT = 19  # as CREDIT, for records that fit no cluster
-ROW_HEADER = 20
+SETTLED = 20  # features that the clusters model; limits go by this, so that an empty column changes nothing
+ROW_HEADER = 21
 
 # Feature vectors.
 LAST = 0  # the latest value
@@ -112,6 +113,12 @@ def width_of(row: Pointer) -> int:
 @helper
 def slots_of(row: Pointer) -> int:
     return int(row[SLOTS])
+
+
+@helper
+def tied_features(row: Pointer) -> float:
+    """The most features that one block of the covariance ties together."""
+    return min(row[SETTLED], row[BLOCK])
 
 
 @helper

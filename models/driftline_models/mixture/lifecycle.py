@@ -71,7 +71,7 @@ def hold_stranger(row: Pointer, nearest: Pointer, scratch: Pointer) -> None:
     copy(L.feature_room(row, scratch), L.vector(row, nearest, L.VARIANCE), L.width_of(row))
     maximise(row, newborn, count, members, float(L.STRANGER_PLACES), scratch)
     # The centre of a few records is off by about one unit of squared distance per record and feature.
-    overlap = OVERLAP + 3 * row[L.WIDTH] / L.STRANGER_PLACES
+    overlap = OVERLAP + 3 * row[L.SETTLED] / L.STRANGER_PLACES
     for slot in range(L.slots_of(row)):
         cluster = L.cluster_at(row, slot)
         if cluster[L.WEIGHT] > 0 and separation(row, newborn, cluster, scratch) < overlap:
@@ -101,7 +101,7 @@ def prune(row: Pointer, scratch: Pointer) -> None:
     """End the clusters that have faded, and merge those that have run together."""
     compile_small()
     least = min(DEATH_WEIGHT, DEATH_SHARE * L.total_weight(row))
-    overlap = OVERLAP * row[L.WIDTH] / row[L.BLOCK]
+    overlap = OVERLAP * max(row[L.SETTLED] / row[L.BLOCK], 1.0)
     for slot in range(L.slots_of(row)):
         cluster = L.cluster_at(row, slot)
         if cluster[L.WEIGHT] < least:

@@ -37,7 +37,7 @@ def _set_scales(row: Pointer, count: int, scratch: Pointer) -> None:
         if variance > 0 and not row[L.IS_EXACT]:
             local = _local_spread(row, i, count) ** 2 + 12 * variance_floor(row, mean, i)
             variance *= min(max(2 * local / variance, 1e-3), 1.0) ** 2
-        scale[i] = 1 / math.sqrt(variance + variance_floor(row, mean, i))
+        scale[i] = L.feature_vector(row, L.IS_SETTLED)[i] / math.sqrt(variance + variance_floor(row, mean, i))
 
 
 @helper
@@ -53,7 +53,7 @@ def _bisect(row: Pointer, count: int, members: Pointer, scratch: Pointer) -> tup
     centre, axis = at(scale, width), at(scale, 2 * width)
     for i in range(width):
         centre[i] = column_moments(row, i, count, members)[1]
-        axis[i] = 1 + math.sin(i * i)  # any start that data are unlikely to be orthogonal to
+        axis[i] = 1 + math.sin(i * i) if scale[i] else 0.0  # any start that data are unlikely to be orthogonal to
     cut = between = within = size = total = 0.0
     for step in range(ROUNDS):
         length, rounding = 1e-300, 0.0
@@ -85,7 +85,7 @@ def _bisect(row: Pointer, count: int, members: Pointer, scratch: Pointer) -> tup
     if min(size, total - size) < SMALLEST_PART:
         return between, 0.0
     gap = between / within * total * total / (size * (total - size))
-    return between, gap / (12 + (250 + 12 * width) / total)
+    return between, gap / (12 + (250 + 12 * row[L.SETTLED]) / total)
 
 
 @helper

@@ -77,10 +77,10 @@ def sample_for_refit(row: Pointer, log_density: float, scratch: Pointer) -> None
     row[L.SAMPLED] += 1
     if row[L.SAMPLED] < places:
         return
-    kept, width = L.cluster_room(row, scratch), L.width_of(row)
+    kept = L.cluster_room(row, scratch)
     copy(kept, L.cluster_at(row, 0), slots * stride)
     partition(row, places, 0.0, scratch)
-    parameters = slots * (1 + width + width * (row[L.BLOCK] + 1) / 2)
+    parameters = slots * (1 + row[L.SETTLED] * (L.tied_features(row) + 3) / 2)
     is_better = fit(row, places, slots, scratch) > row[L.FORESIGHT] + OVERFIT * parameters
     if is_better:
         _inherit(row, kept, scratch)

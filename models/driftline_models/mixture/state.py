@@ -104,8 +104,8 @@ def process(
     states: np.ndarray, rows: np.ndarray, times: np.ndarray, values: np.ndarray, weight: float = 1.0
 ) -> tuple[np.ndarray, np.ndarray]:
     """Assign and learn `values[n]` in the stream `states[rows[n]]`. Return cluster ids and log-densities."""
-    rows, times = np.require(rows, np.int64, "CW"), np.require(times, np.float64, "CW")
-    values = np.require(values, np.float64, "CW")  # any other kind of array would compile the kernel again
+    rows, times = np.require(rows, np.int64, ["C", "W"]), np.require(times, np.float64, ["C", "W"])
+    values = np.require(values, np.float64, ["C", "W"])  # any other kind would compile the kernel again
     expected = len(rows), int(states[0, L.WIDTH])
     if values.shape != expected or times.shape != rows.shape:
         raise ValueError(f"values are {values.shape} and times {times.shape}; the rows need {expected}.")

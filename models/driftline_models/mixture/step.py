@@ -1,4 +1,8 @@
-"""The kernels that others call: one record of one stream, or a batch over many streams."""
+"""The kernels that others call: one record of one stream, or a batch over many streams.
+
+Equation numbers in this package are those of O. V. Nissenbaum, "Clustering algorithm for data streams
+with changing distribution parameters".
+"""
 
 import math
 

@@ -44,7 +44,7 @@ def _elapsed(row: Pointer, time: float) -> float:
 @helper
 def farthest_pull(row: Pointer) -> float:
     """However wild a record is, it pulls no harder than one at this squared distance."""
-    return 100 + 10 * row[L.WIDTH]
+    return 100 + 10 * row[L.SETTLED]
 
 
 @helper
@@ -54,7 +54,7 @@ def decay(row: Pointer, time: float, weight: float) -> None:
     if row[L.HALF_LIFE]:
         keep = math.exp(-math.log(2) * _elapsed(row, time) / row[L.HALF_LIFE])
         # However short the half-life, enough weight must be left to hold a covariance together.
-        keep = keep_support = max(keep, min(1.0, (row[L.BLOCK] + 2) / (L.total_weight(row) + LEAST_WEIGHT)))
+        keep = keep_support = max(keep, min(1.0, (L.tied_features(row) + 2) / (L.total_weight(row) + LEAST_WEIGHT)))
     elif row[L.IS_EXACT]:
         keep = 1 - weight / (EXACT_WEIGHT_MEMORY * row[L.SLOTS])
         keep_support = 1 - weight / (EXACT_MEMORY * row[L.SLOTS])

@@ -126,6 +126,24 @@ def test_constant_and_duplicated_features_change_no_assignment(clusters, half_li
     assert len(set(zip(found[100:], labels[100:], strict=True))) == len(set(found)) == 2
 
 
+@every_setting
+def test_a_rare_feature_does_not_steer_the_first_clusters(clusters, half_life):
+    values, labels = modes(100, CENTRES)
+    values[np.arange(100) % 4 > 0, 2] = np.nan
+
+    found, _ = feed(mixture.new_row(3, clusters, half_life), values)
+
+    assert len(set(zip(found[32:], labels[32:], strict=True))) == len(set(found)) == 2
+
+
+def test_a_stream_may_start_with_no_features():
+    row = mixture.widen(trained(np.empty((100, 0))), 3)
+
+    feed(row, modes(500, [[5, 6, 7]])[0])
+
+    np.testing.assert_allclose(as_reference(row).means, [[5, 6, 7]], atol=0.7)
+
+
 @pytest.mark.parametrize("clusters", [None, 1])
 def test_a_feature_that_stays_away_keeps_its_variance_and_correlations(clusters):
     values = correlated(30_000, 3)
@@ -150,15 +168,18 @@ def test_features_that_appear_late_are_learned(clusters, half_life, width):
     assert fit_of(row, values[6000:]) > fit_of(complete, values[6000:]) - 0.3
 
 
-@every_setting
-@pytest.mark.parametrize("learned", [10, 500])
-def test_widening_is_the_same_as_having_missed_the_new_features(clusters, half_life, learned):
-    values, _ = modes(1000, CENTRES)
-    values[:learned, 2] = np.nan
-    narrow = trained(values[:learned, :2], clusters, half_life)
-    row, wide = mixture.widen(narrow, 3), trained(values[:learned], clusters, half_life)
+@settings(derandomize=True, deadline=None, max_examples=100)
+@given(rough_streams().filter(lambda stream: stream[1].shape[1] < 40), st.integers(0, 700))
+def test_widening_is_the_same_as_having_missed_the_new_features(stream, learned):
+    narrow, values, times = stream
+    width, wide = values.shape[1], mixture.widen(narrow, values.shape[1] + 2)
+    values = np.column_stack([values, correlated(700, 2)])
+    values[:learned, width:] = np.nan
 
-    np.testing.assert_allclose(feed(row, values[learned:]), feed(wide, values[learned:]), atol=0.05)
+    before = feed(narrow, values[:learned, :width], times[:learned])
+    after = feed(mixture.widen(narrow, width + 2), values[learned:], times[learned:])
+
+    np.testing.assert_array_equal(np.concatenate([before, after], axis=1), feed(wide, values, times))
 
 
 def test_widening_past_the_full_form_keeps_the_blocks_of_the_covariance():
