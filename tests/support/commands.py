@@ -1,6 +1,7 @@
 """Running `driftline` as a user does."""
 
 import os
+import socket
 import subprocess
 import sys
 import time
@@ -24,6 +25,11 @@ def detect(path, *options):
     events = path.with_name("events.jsonl")
     assignments = parse_lines(driftline("detect", path, "--events", events, *options).stdout)
     return assignments, parse_lines(events.read_text())
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
 
 
 def until(condition, timeout_s=120.0):

@@ -4,8 +4,17 @@ import json
 import subprocess
 import uuid
 from collections import defaultdict
+from contextlib import closing
+from http.client import HTTPConnection
 
-from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, Producer, TopicPartition
+from confluent_kafka import (
+    OFFSET_BEGINNING,
+    Consumer,
+    ConsumerGroupTopicPartitions,
+    KafkaError,
+    Producer,
+    TopicPartition,
+)
 from confluent_kafka.admin import AdminClient, NewTopic
 
 from driftline.settings import Connection
@@ -31,6 +40,16 @@ class Worker(subprocess.Popen):
         assert text in self.log
         return self
 
+    def get(self, path):
+        """(status, body) from the port that --health-port gave."""
+        with closing(HTTPConnection("127.0.0.1", int(self.args[self.args.index("--health-port") + 1]))) as connection:
+            try:
+                connection.request("GET", path)
+            except ConnectionRefusedError:
+                return None, ""
+            response = connection.getresponse()
+            return response.status, response.read().decode()
+
     def stop(self):
         self.terminate()
         assert self.wait(timeout=15) == 0, self.log
@@ -47,14 +66,21 @@ class Deployment:
         self.workers = []
         self._folder, self._followed = folder, {}
 
-    def create(self, topic=None, partitions=1, **config):
-        new = NewTopic(topic or self.input, partitions, config={k.replace("_", "."): v for k, v in config.items()})
+    def create(self, topic=None, partitions=1, replicas=None, **config):
+        placed = {"replica_assignment": replicas} if replicas else {}
+        config = {name.replace("_", "."): value for name, value in config.items()}
+        new = NewTopic(topic or self.input, partitions, config=config, **placed)
         self.admin.create_topics([new])[new.topic].result()
         until(lambda: self.partitions(new.topic))
 
     def partitions(self, topic):
         metadata = self.admin.list_topics(timeout=30).topics.get(topic)
         return list(metadata.partitions) if metadata else []
+
+    def committed(self, topic):
+        asked = ConsumerGroupTopicPartitions(self.name, [TopicPartition(topic, n) for n in self.partitions(topic)])
+        answer = self.admin.list_consumer_group_offsets([asked])[self.name].result()
+        return [max(tp.offset, 0) for tp in answer.topic_partitions]
 
     def start_worker(self, *options, command=COMMAND, partitions=3):
         arguments = ["worker", "--input", self.input, "--partitions", partitions, *self.options, *options]
@@ -85,7 +111,10 @@ class Deployment:
             consumer.assign([TopicPartition(topic, number, OFFSET_BEGINNING) for number in partitions])
             self._followed[topic] = consumer, [], set(partitions)
         consumer, seen, unread = self._followed[topic]
-        while (messages := consumer.consume(10_000, 0.1)) or unread:
+        is_backlog = True  # the first call reads up to the end; later ones take what has come
+        while is_backlog or unread:
+            messages = consumer.consume(10_000, 0.2)
+            is_backlog = len(messages) == 10_000
             for message in messages:
                 if not message.error():
                     seen.append(message)
@@ -115,9 +144,11 @@ class Deployment:
         for worker in self.workers:
             if worker.poll() is None:
                 worker.stop()
+        self._followed.pop(f"{self.name}.assignments")[0].close()  # read again, up to the end
         live = by_stream(self.assignments(0), ASSIGNMENT_FIELDS)
         expected = by_stream(assignments, ASSIGNMENT_FIELDS)
-        assert {name: len(rows) for name, rows in live.items()} == {name: len(rows) for name, rows in expected.items()}
+        counts = [{name: len(rows) for name, rows in each.items()} for each in (live, expected)]
+        assert counts[0] == counts[1], f"records were lost or doubled: {counts}"
         is_same = live == expected  # pytest would take minutes to describe the difference
         assert is_same, next(p for s in live for p in zip(live[s], expected[s], strict=True) if p[0] != p[1])
         assert comparable(self.events(len([e for e in events if e["kind"] != "silence"]))) == comparable(events)

@@ -13,13 +13,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from driftline.cli import options
-from driftline.cli.files import Source, check_distinct, check_fit, load_model, open_output
+from driftline.cli.files import Source, check_distinct, check_fit, load_model, open_output, replacing
 from driftline.cli.terminal import announce_compiling, counted, moment, plain, say
 from driftline.errors import DriftlineError
 from driftline.settings import Detection, Reading
 
 if TYPE_CHECKING:
     from driftline.scoring.output import Output
+    from driftline.scoring.state import State
 
 INCIDENTS_SHOWN = 5
 _model = options.option("--model", type=options.PATH, help="A GHSOG from `driftline train`.")
@@ -29,25 +30,43 @@ _model = options.option("--model", type=options.PATH, help="A GHSOG from `driftl
 @click.argument("file", type=options.PATH)
 @options.option("--output", type=options.PATH, help="Write the assignments here, not to standard output.")
 @options.option("--events", type=options.PATH, help="Write the anomaly events here.")
+@options.option("--report", type=options.PATH, help="Write a web page of the incidents and streams here.")
+@options.option("--save-state", type=options.PATH, help="Write what was learned here, for `driftline state import`.")
 @options.together(_model, options.reading, options.label, options.detection, options.config)
-def detect(file: Path, output: Path | None, events: Path | None, **given: Any) -> int:
+def detect(
+    file: Path, output: Path | None, events: Path | None, report: Path | None, save_state: Path | None, **given: Any
+) -> int:
     """Score a CSV or JSON Lines file.
 
     Prints one assignment for each record, in input order. FILE may be gzipped, or - for standard input.
     """
     import msgspec
 
-    check_distinct(file, given["model"], output, events)
+    from driftline.scoring.transfer import write_state
+
+    check_distinct(file, given["model"], output, events, report, save_state)
     started, source, summary = time.monotonic(), Source(file), _Summary()
-    outputs = _score(file, source, given)
+    state, page = _new_state(given, views_enabled=bool(report)), None
+    outputs = _score(file, source, state, given)
     first = next(outputs)  # so that a file that cannot be read leaves earlier outputs as they are
     with ExitStack() as files:
         assignments = files.enter_context(open_output(output))
         event_lines = files.enter_context(open_output(events or Path(os.devnull)))
+        saved = save_state and files.enter_context(replacing(save_state))
+        if report:
+            from driftline.web.report import FileReport
+
+            page = FileReport(title=file.name)
         for scored in chain([first], outputs):
             assignments.writelines(results.json_lines() for results in scored.assignments)
-            event_lines.write(msgspec.json.Encoder().encode_lines([report.event for report in scored.reports]))
+            event_lines.write(msgspec.json.Encoder().encode_lines([each.event for each in scored.reports]))
             summary.add(scored)
+            if page:
+                page.add(scored)
+        if page and report:
+            page.write(report, state)
+        if saved:
+            write_state(saved, [state], {})
     summary.say(time.monotonic() - started, given)
     return source.exit_status()
 
@@ -64,7 +83,7 @@ def evaluate(file: Path, truth: str, as_json: bool, **given: Any) -> int:
     from driftline.scoring.evaluation import Evaluation
 
     source, evaluation = Source(file), Evaluation()
-    for scored in _score(file, source, given | {"label": truth}):
+    for scored in _score(file, source, _new_state(given), given | {"label": truth}):
         for results in scored.assignments:
             evaluation.add(results)
     figures = evaluation.figures()
@@ -79,17 +98,24 @@ def evaluate(file: Path, truth: str, as_json: bool, **given: Any) -> int:
     return source.exit_status()
 
 
-def _score(file: Path, source: Source, given: Mapping[str, Any]) -> Iterator["Output"]:
+def _new_state(given: Mapping[str, Any], views_enabled: bool = False) -> "State":
+    from driftline.scoring.changes import adopt_settings, settings_in_force
+    from driftline.scoring.state import State
+
+    state = State(options.build(Detection, given), views_enabled=views_enabled)
+    adopt_settings(state, settings_in_force(options.build(Reading, given), state.detection))
+    return state
+
+
+def _score(file: Path, source: Source, state: "State", given: Mapping[str, Any]) -> Iterator["Output"]:
     from driftline.records.files import read_file
     from driftline.scoring.fleet import model_parts
     from driftline.scoring.scorer import Scorer
-    from driftline.scoring.state import State
 
     announce_compiling()
     gc.freeze()
     gc.set_threshold(200_000, 50, 50)
-    state, model = State(options.build(Detection, given)), given["model"] and load_model(given["model"])
-    scorer = Scorer(state)
+    scorer, model = Scorer(state), given["model"] and load_model(given["model"])
     for chunk in source.watch(read_file(file, options.build(Reading, given))):
         if model and not state.streams.slots and chunk.batch.size:
             check_fit(model, chunk.batch.fields, file)
@@ -130,4 +156,4 @@ class _Summary:
         for _, opened_at, line in self.strongest:
             say(f"  {moment(opened_at)}  {plain(line)}")
         if self.past_cap:
-            say(past_cap(self.past_cap, given["max_streams"], given["key"]))
+            say(past_cap(self.past_cap, given["max_streams"], ", ".join(given["key"]) or "the format"))

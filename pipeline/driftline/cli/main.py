@@ -1,12 +1,13 @@
 """The `driftline` command."""
 
+import logging
 import os
 import sys
 
 import click
 
-from driftline.cli import broker, detect, incidents, inspection, models, notify, streaming, web
-from driftline.cli.terminal import plain, start_logging
+from driftline.cli import broker, detect, incidents, inspection, models, notify, operations, options, streaming, web
+from driftline.cli.terminal import log_as_json, say, start_logging
 from driftline.errors import DriftlineError
 
 
@@ -19,12 +20,18 @@ def driftline() -> None:
     """
 
 
+_json_logs = options.option(
+    "--json-logs", is_flag=True, expose_value=False, callback=lambda _c, _p, on: log_as_json(on), help="Log as JSON."
+)
+for service in streaming.worker, models.rebuild, notify.notify, web.web:
+    _json_logs(service)
 for command in (
     *(detect.detect, detect.evaluate),
     *(streaming.worker, streaming.replay),
     *(incidents.tail, incidents.feedback, incidents.mute),
     *(models.train, models.classify, models.rebuild, models.models),
     *(inspection.inspect, inspection.dead_letters, notify.notify, web.web),
+    *(operations.topics, operations.state),
     *(broker.broker, broker.demo),
 ):
     driftline.add_command(command)
@@ -53,5 +60,5 @@ def main() -> None:
 
 
 def _fail(message: str, status: int = 1) -> int:
-    click.echo(f"driftline: {plain(message)}", err=True)
+    say(f"driftline: {message}", logging.ERROR)
     return status

@@ -6,27 +6,26 @@ from typing import Any
 
 import click
 
-from driftline.cli import online, options, values
+from driftline.cli import online, operations, options, values
 from driftline.cli.files import Source
 from driftline.cli.terminal import announce_compiling, counted, say
-from driftline.settings import Connection, Detection, Reading, Running
+from driftline.settings import Connection, Detection, Reading
 
 
 @click.command()
 @options.option("--input", multiple=True, required=True, type=values.TopicName(), help="What to read. Repeatable.")
 @options.lookback("earliest", "Where a first start begins.")
 @options.option("--assignments/--no-assignments", default=True, help="Publish each record's result, or only events.")
+@operations.partitions
 @options.option(
-    "--partitions",
-    type=click.IntRange(1, 1000),
-    metavar="N",
-    help="Of the topics that it creates, 12 by default: the most workers that can share the scoring.",
+    "--health-port", type=click.IntRange(1, 65535), metavar="N", help="Serve /healthz, /readyz and /metrics."
 )
+@options.option("--health-host", default="127.0.0.1", metavar="ADDRESS", help="Where to serve them.")
 @options.option("--expire-after", type=values.Duration(), default="14d", help="Forget a stream that is idle so long.")
 @options.together(options.connection, options.reading, options.label, options.detection, options.config)
 def worker(**given: Any) -> None:
     """Score a topic, and publish assignments and anomaly events."""
-    from driftline.kafka.worker import run_worker
+    from driftline.kafka.worker import Running, run_worker
 
     announce_compiling()
     given["input"] = tuple(dict.fromkeys(given["input"]))

@@ -1,5 +1,6 @@
 """What people see on standard error: logs, progress and notices."""
 
+import json
 import logging
 import sys
 import time
@@ -19,8 +20,11 @@ def plain(text: str) -> str:
     return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
-def say(message: str) -> None:
-    print(plain(message), file=sys.stderr, flush=True)
+def say(message: str, level: int = logging.INFO) -> None:
+    if _Lines.as_json:
+        log.log(level, "%s", message)
+    else:
+        print(plain(message), file=sys.stderr, flush=True)
 
 
 def moment(epoch_s: float, zone: tzinfo = UTC) -> str:
@@ -37,6 +41,8 @@ def counted(count: int, noun: str) -> str:
 class _Lines(logging.StreamHandler):
     """One line for each record. A warning about the same thing is not repeated for a while."""
 
+    as_json = False
+
     def __init__(self) -> None:
         super().__init__()
         self._said_at: dict[tuple, float] = {}
@@ -51,6 +57,9 @@ class _Lines(logging.StreamHandler):
         return True
 
     def format(self, record: logging.LogRecord) -> str:
+        if self.as_json:
+            when = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
+            return json.dumps({"time": when, "level": record.levelname.lower(), "message": record.getMessage()})
         level = "" if record.levelno == logging.INFO else f"{record.levelname.lower()}: "
         return f"{time.strftime('%H:%M:%S')} {level}{plain(record.getMessage())}"
 
@@ -65,6 +74,10 @@ def start_logging() -> None:
     for module in "internals.group", "table":
         logging.getLogger(f"driftline.kafka.{module}").propagate = False
         logging.getLogger(f"driftline.kafka.{module}").addHandler(logging.NullHandler())
+
+
+def log_as_json(wanted: bool) -> None:
+    _Lines.as_json = wanted
 
 
 def announce_compiling() -> None:

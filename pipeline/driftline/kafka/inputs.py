@@ -9,9 +9,10 @@ from aiokafka import TopicPartition
 from aiokafka.client import AIOKafkaClient
 from aiokafka.structs import OffsetAndMetadata
 
+from driftline.kafka import metrics
 from driftline.kafka.internals import cluster
 from driftline.kafka.internals.group import Group
-from driftline.kafka.internals.reader import EARLIEST, LATEST, Fetched, Reader, looking_back
+from driftline.kafka.internals.reader import EARLIEST, Fetched, Reader, looking_back
 from driftline.scoring.entries import Tick
 
 log = logging.getLogger(__name__)
@@ -80,15 +81,19 @@ class Inputs:
     async def skip_gap(self, tp: TopicPartition) -> None:
         """Go on from an offset that the partition no longer has."""
         position = self.positions[tp]
-        earliest, latest = [(await self._reader.offsets([tp], when))[tp] for when in (EARLIEST, LATEST)]
+        earliest, latest = await self._reader.extent(tp)
         if position.offset < earliest:
             lost = earliest - position.offset
             log.error("%d messages were deleted from %s, partition %d, before they were read", lost, *tp)
+            metrics.LOST.inc(lost)
             position.offset = earliest
         elif position.offset > latest:
             log.error("%s, partition %d, was truncated from offset %d to %d", *tp, position.offset, latest)
             # Its offsets will be used again, and must not be taken for repeats.
             self.positions[tp] = Position(f"{position.incarnation}-{position.offset}", latest)
+
+    def behind(self) -> int:
+        return sum(position.behind for position in self.positions.values())
 
     def tick(self) -> Tick:
         times = [(tp.topic, tp.partition, position.reached) for tp, position in self.positions.items()]

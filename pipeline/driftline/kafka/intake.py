@@ -10,10 +10,12 @@ import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AsyncExitStack
 from operator import attrgetter
+from typing import Any
 
 import numpy as np
-from aiokafka import errors
+from aiokafka import TopicPartition, errors
 
+from driftline.kafka import metrics
 from driftline.kafka.dead_letters import DeadLetters
 from driftline.kafka.inputs import Inputs
 from driftline.kafka.internals import cluster
@@ -50,22 +52,31 @@ class Intake:
         self._dead_letters = DeadLetters(topics.partition("dead-letters"))
         self._lag = LagReport()
         self._ticked_at = 0.0
+        self.progressed_at = time.monotonic()
+        self._finishing, self._finished = False, asyncio.Event()
+
+    async def finish(self) -> None:
+        """Stop after the round under way."""
+        self._finishing = True
+        await self._finished.wait()
 
     async def fetches(self) -> AsyncIterator[list[Fetched]]:
-        while True:
+        while not self._finishing:
             try:
                 await self._inputs.follow_assignment()
             except errors.KafkaError as error:
                 await self._pause_after(error)
             wanted = {tp: position.offset for tp, position in self._inputs.positions.items()}
             if not wanted or self._must_wait():
+                self.progressed_at = time.monotonic()
                 await asyncio.sleep(GATHER_S if wanted else RETRY_S)
                 continue
             fetches = await self._reader.poll(wanted, TICK_EVERY_S / 2)
             started = time.monotonic()
             yield fetches
-            if not any(position.behind for position in self._inputs.positions.values()):
+            if not self._inputs.behind():
                 await asyncio.sleep(started + GATHER_S - time.monotonic())
+        self._finished.set()
 
     async def forward(self, stream: AsyncIterator[list[Fetched]]) -> None:
         async with AsyncExitStack() as cleanup:
@@ -84,29 +95,40 @@ class Intake:
         # A fetch names its topic but not the incarnation, so that is checked afterwards.
         await self._inputs.check_topics(writer.client)
         fetches = [fetched for fetched in fetches if fetched.tp in positions]
-        batches, rejected = [], []
-        for fetched in fetches:
-            if fetched.records:
-                origin = Origin(fetched.tp.topic, fetched.tp.partition, positions[fetched.tp].incarnation)
-                columns = (list(map(column, fetched.records)) for column in _COLUMNS)
-                batch, rejects = self._decoder.decode(Messages(origin, *columns))
-                batches.append(batch)
-                rejected += [(fetched.tp, fetched.records[position], reason) for position, reason in rejects]
+        with metrics.stage("decode"):
+            batches, rejected = self._decode(fetches)
         if rejected:
             await self._dead_letters.send(writer, rejected)
         if batches:
-            await writer.send(self._route(concatenate(batches)))
+            with metrics.stage("route"):
+                parcels = list(self._route(concatenate(batches)))
+            await writer.send(parcels)
         for fetched in fetches:
             if fetched.out_of_range:
                 await self._inputs.skip_gap(fetched.tp)
             else:
                 positions[fetched.tp].advance(fetched)
-        self._lag.note(sum(len(f.records) for f in fetches), sum(p.behind for p in positions.values()))
+        read = sum(len(fetched.records) for fetched in fetches)
+        self._lag.note(read, self._inputs.behind())
+        metrics.MESSAGES.inc(read)
+        metrics.DEAD_LETTERS.inc(len(rejected))
+        self.progressed_at = time.monotonic() if fetches else self.progressed_at
         if rejected:  # dead letters pass no mark, so only a prompt commit keeps them from repeating
             await self._inputs.commit()
         if time.monotonic() - self._ticked_at >= TICK_EVERY_S:
             self._ticked_at, tick = time.monotonic(), stored.encode(self._inputs.tick())
             await writer.send(Parcel(tp, [None], [tick]) for tp in self._topics.all_partitions("features"))
+
+    def _decode(self, fetches: list[Fetched]) -> tuple[list[Batch], list[tuple[TopicPartition, Any, str]]]:
+        batches, rejected = [], []
+        for tp, records in ((fetched.tp, fetched.records) for fetched in fetches if fetched.records):
+            origin = Origin(tp.topic, tp.partition, self._inputs.positions[tp].incarnation)
+            batch, rejects = self._decoder.decode(
+                Messages(origin, *(list(map(column, records)) for column in _COLUMNS))
+            )
+            batches.append(batch)
+            rejected += [(tp, records[position], reason) for position, reason in rejects]
+        return batches, rejected
 
     def _route(self, batch: Batch) -> Iterator[Parcel]:
         if not batch.size:
@@ -119,5 +141,6 @@ class Intake:
     async def _pause_after(self, error: errors.KafkaError) -> None:
         if isinstance(error, cluster.FORBIDDEN):
             raise error
+        metrics.RESTARTS.labels("intake").inc()
         log.warning("intake starts again from what was acknowledged (%s)", type(error).__name__)
         await asyncio.sleep(RETRY_S)

@@ -3,29 +3,31 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from aiokafka import errors
 
 from driftline.errors import DriftlineError
+from driftline.kafka import metrics
 from driftline.kafka.internals import cluster
 from driftline.kafka.internals.group import Group
-from driftline.kafka.internals.reader import EARLIEST, LATEST, Fetched, Reader
+from driftline.kafka.internals.reader import Fetched, Reader
 from driftline.kafka.internals.writer import Parcel, Writer, open_writer
 from driftline.kafka.reports import report_parcel
 from driftline.kafka.table import StateTable
 from driftline.kafka.topics import Topics
-from driftline.scoring import stored
+from driftline.scoring import explain, stored
+from driftline.scoring.changes import Settings, adopt_settings
 from driftline.scoring.checkpoint import Checkpoints
 from driftline.scoring.entries import Entry
 from driftline.scoring.output import Output
 from driftline.scoring.scorer import Scorer
 from driftline.scoring.state import State
-from driftline.settings import Connection
+from driftline.settings import Connection, Detection
 
 INBOX_BYTES = 4 << 20
-CHECKPOINT_EVERY_S = 10.0  # at most, and only once the input since the last one outweighs it
+CHECKPOINT_EVERY_S = 10.0  # at most
+CHECKPOINT_PER_INPUT = 2.0  # bytes of state, before compression, that each byte of `features` pays for
 FAREWELL_BYTES = 8 << 20  # a checkpoint this small is written on a clean stop, paid for or not
 
 log = logging.getLogger(__name__)
@@ -39,9 +41,13 @@ class Context:
     topics: Topics
     group: Group
     table: StateTable
-    new_state: Callable[[], State]
+    detection: Detection  # with one partition's share of the streams
+    settings: Settings
     assignments: bool
-    past_cap: Callable[[int], None]
+    said: set[str] = field(default_factory=set)  # what every partition would say again
+
+    def new_state(self) -> State:
+        return State(self.detection, several_topics="," in self.settings["input"], views_enabled=True)
 
 
 class Partition:
@@ -50,6 +56,10 @@ class Partition:
         self.wanted: int | None = None  # the next offset to fetch; None until restored
         self.done: int | None = None  # all before this offset is scored and published
         self.behind = 0  # entries not yet fetched
+        self.watched = 0.0  # wall-clock time up to which all input is scored and published
+        self.restored = 0.0  # a share, of which the changelog is one half and the replay the other
+        self.progressed_at = time.monotonic()
+        self._is_waiting, self._furthest, self._past_cap = False, 0.0, 0
         self._number, self._context = number, context
         self._inbox: list[Fetched] = []
         self._woken = asyncio.Event()
@@ -61,6 +71,8 @@ class Partition:
         return sum(fetched.size for fetched in self._inbox) >= INBOX_BYTES
 
     def offer(self, fetched: Fetched) -> None:
+        if self._is_waiting:
+            self.progressed_at = time.monotonic()
         if fetched.start == self.wanted and (fetched.end > fetched.start or fetched.out_of_range):
             self.wanted, self.behind = fetched.end, fetched.stable - fetched.end
             self._inbox.append(fetched)
@@ -85,16 +97,18 @@ class Partition:
                 if isinstance(error, cluster.FORBIDDEN):
                     raise
                 # Whether the last transaction committed is unknown, but the changelog will tell.
+                metrics.RESTARTS.labels("scoring").inc()
                 level = logging.DEBUG if isinstance(error, errors.ProducerFenced) else logging.WARNING
                 log.log(level, "scoring starts again from its checkpoint (%s)", type(error).__name__)
             finally:
-                self.wanted, self.done, self.behind, self._inbox = None, None, 0, []
+                self.wanted, self.done, self.behind, self.restored, self._inbox = None, None, 0, 0.0, []
                 context.table.held.pop(self._number, None)
             await asyncio.sleep(0 if self._stopping else 0.5)
 
     async def _restore(self, writer: Writer) -> Checkpoints:
-        checkpoints = await self._context.table.recover(self._number, self._context.new_state(), writer)
-        first, end = [(await Reader(writer.client).offsets([self.tp], when))[self.tp] for when in (EARLIEST, LATEST)]
+        state = self._context.new_state()
+        checkpoints = await self._context.table.recover(self._number, state, writer, self._note_restored)
+        first, end = await Reader(writer.client).extent(self.tp)
         if checkpoints.published > end:
             raise DriftlineError(
                 f"{self.tp.topic} ends before the saved state does, so it was deleted or truncated; "
@@ -106,58 +120,84 @@ class Partition:
                 self.tp.topic,
                 first - checkpoints.offset,
             )
-        if checkpoints.streams_reset:
-            log.error(
-                "%d streams of partition %d learn anew, since --clusters has changed",
-                checkpoints.streams_reset,
-                self._number,
-            )
+        for line in set(adopt_settings(state, self._context.settings)) - self._context.said:
+            self._context.said.add(line)
+            log.info("%s", line)
         self.wanted, self._unsaved_bytes = max(first, checkpoints.offset), 0
+        self.done = None if self.wanted < checkpoints.published else self.wanted
+        self._note_restored(0.5 if self.wanted < checkpoints.published else 1.0)
         return checkpoints
 
+    def _note_restored(self, share: float) -> None:
+        self.restored = share
+        # A restore that keeps being followed by an error is no progress, and neither is its start.
+        if share > self._furthest:
+            self._furthest, self.progressed_at = share, time.monotonic()
+
     async def _serve(self, writer: Writer, checkpoints: Checkpoints) -> None:
-        scorer, published = Scorer(checkpoints.state), checkpoints.published
+        scorer, saved, published = Scorer(checkpoints.state), checkpoints.offset, checkpoints.published
         replaying = True
         while not self._stopping:
-            await self._woken.wait()
-            self._woken.clear()
-            taken, self._inbox = self._inbox, []
-            if not taken:
+            if not (taken := await self._take()):
                 continue
-            if taken[-1].out_of_range:  # a newer owner has cut the log
-                raise errors.OffsetOutOfRangeError
-            end = taken[-1].end
+            end, records = taken[-1].end, [record for fetched in taken for record in fetched.records]
             self._unsaved_bytes += sum(fetched.size for fetched in taken)
-            entries = [(r.offset, stored.decode(r.value, Entry)) for fetched in taken for r in fetched.records]
             if replaying:
-                scorer.apply(entry for offset, entry in entries if offset < published)
+                scorer.apply(stored.decode(record.value, Entry) for record in records if record.offset < published)
+                self._note_restored(1 - max(published - end, 0) / max(published - saved, 1) / 2)
                 if end < published:
                     continue
                 scorer.restore_incidents(checkpoints.incidents.values())
                 replaying = False
-            output = scorer.apply(entry for offset, entry in entries if offset >= published)
-            del taken, entries
+            with metrics.stage("score"):
+                output = scorer.apply(stored.decode(r.value, Entry) for r in records if r.offset >= published)
             await self._publish(writer, checkpoints, output, end, save=self._is_checkpoint_due(checkpoints))
-        if self.done is not None and self.tp in self._context.group.assigned and checkpoints.cost() < FAREWELL_BYTES:
+            self._count(output, records[0].timestamp / 1000 if records else 0.0)
+            del taken, records, output  # or they would stay in memory until the next ones come
+        if not replaying and self.done is not None and checkpoints.cost() < FAREWELL_BYTES:
             await self._publish(writer, checkpoints, Output(), self.done, save=not checkpoints.state.arriving)
+
+    async def _take(self) -> list[Fetched]:
+        self._is_waiting = True
+        await self._woken.wait()
+        self._woken.clear()
+        taken, self._inbox, self._is_waiting = self._inbox, [], False
+        if taken and taken[-1].out_of_range:  # a newer owner has cut the log
+            raise errors.OffsetOutOfRangeError
+        return taken
+
+    def _count(self, output: Output, forwarded_at: float) -> None:
+        if output.assignments:
+            metrics.RECORDS.inc(sum(results.batch.size for results in output.assignments) - output.past_cap)
+            metrics.LATENCY.observe(time.time() - forwarded_at)
+        for report in output.reports:
+            metrics.INCIDENTS.labels(report.event.kind).inc(report.event.state == "opened")
+        if output.past_cap:
+            metrics.PAST_CAP.inc(output.past_cap)
+            self._past_cap += output.past_cap
+            settings = self._context.settings
+            why = explain.past_cap(self._past_cap, int(settings["max-streams"]), settings.get("key", "the Kafka key"))
+            log.warning("%s, partition %d: %s", self.tp.topic, self._number, why)
 
     def _is_checkpoint_due(self, checkpoints: Checkpoints) -> bool:
         if time.monotonic() - self._checked_at < CHECKPOINT_EVERY_S or checkpoints.state.arriving:
             return False
         self._checked_at = time.monotonic()
-        return self._unsaved_bytes >= checkpoints.cost()
+        return CHECKPOINT_PER_INPUT * self._unsaved_bytes >= checkpoints.cost()
 
     async def _publish(self, writer: Writer, checkpoints: Checkpoints, output: Output, end: int, save: bool) -> None:
         """Output, open incidents, the position and any checkpoint are committed together, or not at all."""
-        table, parcels = self._context.table, self._parcels(output)
+        table = self._context.table
+        with metrics.stage("encode"):
+            parcels = self._parcels(output)
         if parcels or save:
             async with writer.transaction():
                 await writer.send([*parcels, *table.parcels(self._number, checkpoints.progress(end, output.reports))])
                 for parcel in table.parcels(self._number, checkpoints.save(end) if save else ()):
                     await writer.send([parcel])
-        self.done = end
-        if output.past_cap:
-            self._context.past_cap(output.past_cap)
+                    self.progressed_at = time.monotonic()
+        self.done, self.watched = end, checkpoints.state.shared.clock.slowest
+        self._furthest, self.progressed_at = 0.0, time.monotonic()
         if save:
             self._unsaved_bytes = 0
             try:

@@ -29,12 +29,12 @@ async def find_report(reader: Reader, topics: Topics, incident: str) -> Report |
     """The incident's latest event."""
     found, wanted = None, b'"incident":' + msgspec.json.encode(incident)
     async for fetched in reader.read_all(topics.all_partitions("anomalies")):
-        for report in (_report(record) for record in fetched.records if wanted in record.value):
+        for report in (report_of(record) for record in fetched.records if wanted in record.value):
             found = report if report.event.incident == incident else found
     return found
 
 
-def _report(record: Any) -> Report:
+def report_of(record: Any) -> Report:
     headers = dict(record.headers)
     event = msgspec.json.decode(record.value, type=Event)
     return Report(event, headers[_FAMILY].decode(), headers[_SIGNATURE])
@@ -46,9 +46,9 @@ async def watch_events(connection: Connection, lookback_s: float, follow: bool) 
         topics, reader = await find_topics(client, connection, wait=follow), Reader(client)
         partitions = topics.all_partitions("anomalies")
         starts, ends = [await reader.offsets(partitions, when) for when in (looking_back(lookback_s), LATEST)]
-        past = [_report(record).event async for fetched in reader.read(ends, starts) for record in fetched.records]
+        past = [report_of(record).event async for fetched in reader.read(ends, starts) for record in fetched.records]
         for event in sorted(past, key=lambda event: event.time):
             yield event
         async for fetched in reader.read(dict.fromkeys(partitions, 2**63 if follow else 0), ends):
             for record in fetched.records:
-                yield _report(record).event
+                yield report_of(record).event

@@ -2,12 +2,16 @@
 
 import asyncio
 import logging
+import math
+import time
 from collections.abc import AsyncIterator, Collection
+from statistics import fmean
 
 from aiokafka import TopicPartition
 from aiokafka.structs import OffsetAndMetadata
 
-from driftline.kafka.internals.reader import Fetched, Reader
+from driftline.kafka import metrics
+from driftline.kafka.internals.reader import LATEST, Fetched, Reader
 from driftline.kafka.partition import Context, Partition
 
 FAR_BEHIND = 100  # entries, each under a megabyte
@@ -52,8 +56,33 @@ class Scoring:
         return any(partition.behind > FAR_BEHIND for partition in self._partitions.values())
 
     def offsets(self) -> dict[TopicPartition, OffsetAndMetadata]:
-        """Only for those who watch the group's lag: the position that counts is in the changelog."""
-        return {tp: OffsetAndMetadata(p.done, "") for tp, p in self._partitions.items() if p.done is not None}
+        """For `notify` and for those who watch the group's lag: the position that counts is in the changelog."""
+        return {
+            tp: OffsetAndMetadata(p.done, repr(p.watched)) for tp, p in self._partitions.items() if p.done is not None
+        }
+
+    def progressed_at(self) -> float:
+        return min((partition.progressed_at for partition in self._partitions.values()), default=math.inf)
+
+    def restored(self) -> float:
+        return fmean(partition.restored for partition in self._partitions.values()) if self._partitions else 1.0
+
+    def measure(self) -> None:
+        states = [checkpoints.state for checkpoints in self._context.table.held.values()]
+        metrics.PARTITIONS.set(len(self._partitions))
+        metrics.RESTORED.set(self.restored())
+        metrics.FEATURES_LAG.set(sum(partition.behind for partition in self._partitions.values()))
+        metrics.STREAMS.set(sum(len(state.streams.slots) for state in states))
+        metrics.OPEN_INCIDENTS.set(sum(len(state.ledger.open) for state in states))
+        for family, model in {family: model for state in states for family, model in state.models.items()}.items():
+            metrics.MODEL_AGE.labels(family).set(time.time() - model.parts[0].created)
+
+    async def drain(self) -> None:
+        """Wait until all that `features` holds now has been published."""
+        restored = {tp: partition for tp, partition in self._partitions.items() if partition.restored == 1}
+        ends = await self._reader.offsets(restored, LATEST)
+        while any((partition.done or 0) < ends[tp] for tp, partition in restored.items()):
+            await asyncio.sleep(0.02)
 
     async def stop(self, timeout_s: float) -> None:
         for partition in self._partitions.values():

@@ -13,7 +13,7 @@ from driftline.kafka.internals.reader import Reader
 from driftline.kafka.internals.writer import Parcel, Writer, open_writer
 from driftline.kafka.topics import Topics
 from driftline.scoring import stored
-from driftline.scoring.checkpoint import Change
+from driftline.scoring.checkpoint import Change, key_of
 from driftline.scoring.entries import ModelPart
 from driftline.scoring.fleet import model_parts
 from driftline.settings import Connection
@@ -21,8 +21,6 @@ from driftline_models.ghsog import Model
 
 VERSIONS_KEPT = 10
 SWITCH_TIMEOUT_MS = 20_000  # scoring waits so long for a switch whose writer has died
-
-_key = msgspec.json.encode
 
 
 class Version(msgspec.Struct):
@@ -71,7 +69,10 @@ class Shelf:
         versions = [*old.versions, Version(number, time.time(), source, modes, self.in_use(family))]
         kept = [v for v in versions if v.number > number - VERSIONS_KEPT or v.number == old.in_use]
         dropped = [key for v in versions if v not in kept for key in self._parts_of(family, v.number)]
-        parts = {_key(["part", family, number, p.index]): p for p in model_parts(family, number, model.to_bytes())}
+        parts = {
+            key_of("part", family, number, p.index): p
+            for p in model_parts(family, number, model.to_bytes(), time.time())
+        }
         self._parts |= parts
         changes = [
             *((key, stored.encode(part)) for key, part in parts.items()),
@@ -92,7 +93,7 @@ class Shelf:
     async def _switch(self, writer: Writer, family: str, catalog: Catalog, changes: list[Change]) -> None:
         """The model itself goes into every partition of `features`, so that a replay needs nothing else."""
         entries = [stored.encode(part) for part in self._parts_of(family, catalog.in_use).values()]
-        keys, values = zip(*changes, (_key(["catalog", family]), stored.encode(catalog)), strict=True)
+        keys, values = zip(*changes, (key_of("catalog", family), stored.encode(catalog)), strict=True)
         switches = [Parcel(tp, [None] * len(entries), entries) for tp in self._topics.all_partitions("features")]
         async with writer.transaction():
             await writer.send([Parcel(self._topics.partition("models"), keys, values), *switches])

@@ -1,14 +1,14 @@
 """The Faust table of every stream's clusters, and its changelog."""
 
 from collections import ChainMap
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from itertools import islice
 from typing import Any
 
 import faust
 from aiokafka import TopicPartition
 
-from driftline.kafka.internals.reader import EARLIEST, LATEST, Reader
+from driftline.kafka.internals.reader import Reader
 from driftline.kafka.internals.writer import Parcel, Writer
 from driftline.scoring import stored
 from driftline.scoring.checkpoint import BARRIER, Change, Checkpoints
@@ -34,7 +34,9 @@ class StateTable(faust.Table):
     async def on_start(self) -> None:
         """There is no store to start, and the changelog exists."""
 
-    async def recover(self, partition: int, state: State, writer: Writer) -> Checkpoints:
+    async def recover(
+        self, partition: int, state: State, writer: Writer, progress: Callable[[float], None]
+    ) -> Checkpoints:
         """Load a partition's last checkpoint into `state`. The writer has fenced the previous owner."""
         tp, checkpoints = self._changelog(partition), Checkpoints(state)
         reader = Reader(writer.client, partition_bytes=4 << 20)
@@ -42,15 +44,16 @@ class StateTable(faust.Table):
         async def load(start: int, end: int) -> None:
             async for fetched in reader.read({tp: end}, {tp: start}):
                 checkpoints.load((record.key, record.value) for record in fetched.records)
+                progress(min((fetched.end - first) / (end - first), 1.0) / 2)
 
         try:
             # Read before anything is written, so that state in a newer format is left as it is.
-            start, end = [(await reader.offsets([tp], when))[tp] for when in (EARLIEST, LATEST)]
-            await load(start, end)
+            first, last = await reader.extent(tp)
+            await load(first, last)
             # A broker can report an end that is out of date. A record of our own is sure to come last.
             async with writer.transaction():
                 [barrier] = await writer.send([Parcel(tp, [BARRIER], [stored.encode(None)])])
-            await load(end, barrier + 1)
+            await load(last, barrier + 1)
         finally:
             reader.close()
         checkpoints.finish_loading()

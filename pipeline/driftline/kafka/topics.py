@@ -2,8 +2,9 @@
 
 import asyncio
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from typing import Any
 
 from aiokafka import TopicPartition
 from aiokafka.client import AIOKafkaClient
@@ -34,10 +35,11 @@ SETTINGS: dict[str, dict[str, str | int]] = {
     "views": {"cleanup.policy": "delete", "retention.ms": 30 * _DAY_MS},
     "dead-letters": {"cleanup.policy": "delete", "max.message.bytes": 64 * _MIB},
     "models": dict(_COMPACTED),
+    "alerts": dict(_COMPACTED),
 }
 for _settings in SETTINGS.values():
     _settings.setdefault("max.message.bytes", _MIB + 12)  # Kafka's default, whatever this broker's is
-_SINGLE_PARTITION = ("dead-letters", "models")
+_SINGLE_PARTITION = ("dead-letters", "models", "alerts")
 
 log = logging.getLogger(__name__)
 
@@ -86,7 +88,7 @@ async def ensure_topics(client: AIOKafkaClient, connection: Connection, partitio
     count = (await _count(client, connection))["features"]
     await asyncio.gather(
         *(
-            ensure(client, topic_name(connection, role), 1 if role in _SINGLE_PARTITION else count, settings)
+            ensure(client, topic_name(connection, role), _partitions(role, count), settings)
             for role, settings in SETTINGS.items()
         )
     )
@@ -96,7 +98,42 @@ async def ensure_topics(client: AIOKafkaClient, connection: Connection, partitio
             f"{topics.name('features')} has {count} partitions; {topics.name('state')} and --partitions must "
             "have the same number, which is fixed for life. For another number, choose another --name"
         )
+    for role in "features", "state", "models":
+        await _check_keeps_data(client, topics.name(role), SETTINGS[role])
     return topics
+
+
+async def _check_keeps_data(client: AIOKafkaClient, name: str, wanted: Mapping[str, str | int]) -> None:
+    """A topic that somebody else made could drop what recovery needs."""
+    actual = await cluster.settings_of(client, name)
+    for setting in "cleanup.policy", "retention.ms", "retention.bytes":
+        if setting in wanted and actual[setting] != str(wanted[setting]):
+            raise DriftlineError(
+                f"{name} has {setting}={actual[setting]} and could drop what recovery needs;; set {wanted[setting]}"
+            )
+
+
+def needs(connection: Connection, inputs: Sequence[str], partitions: int | None) -> dict[str, list[dict[str, Any]]]:
+    """All that every command together needs of a cluster."""
+    prefix = topic_name(connection, "")
+    acls = [
+        *(("topic", name, "literal", ["Read", "Describe"]) for name in inputs),
+        ("topic", prefix, "prefixed", ["Read", "Write", "Describe", "DescribeConfigs"]),
+        ("topic", topic_name(connection, "features"), "literal", ["Delete"]),  # to cut it below a checkpoint
+        ("group", connection.name, "literal", ["Read", "Describe"]),
+        ("transactional-id", prefix, "prefixed", ["Write", "Describe"]),
+    ]
+    return {
+        "topics": [
+            {"name": prefix + role, "partitions": _partitions(role, partitions or DEFAULT_PARTITIONS), "settings": own}
+            for role, own in SETTINGS.items()
+        ],
+        "acls": [dict(zip(("resource", "name", "pattern", "operations"), acl, strict=True)) for acl in acls],
+    }
+
+
+def _partitions(role: str, of_features: int) -> int:
+    return 1 if role in _SINGLE_PARTITION else of_features
 
 
 async def ensure(client: AIOKafkaClient, name: str, partitions: int, settings: Mapping[str, str | int]) -> int:

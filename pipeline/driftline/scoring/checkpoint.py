@@ -17,8 +17,12 @@ from driftline_models.table import Field
 
 Change = tuple[bytes, bytes | None]  # None deletes the key
 
-_key = msgspec.json.encode
-HEAD, PUBLISHED, BARRIER = _key(["head"]), _key(["published"]), _key(["barrier"])
+
+def key_of(*parts: str | int) -> bytes:
+    return msgspec.json.encode(parts)
+
+
+HEAD, PUBLISHED, BARRIER = key_of("head"), key_of("published"), key_of("barrier")
 
 
 class Head(msgspec.Struct):
@@ -50,7 +54,7 @@ class Checkpoints(Mapping[bytes, bytes]):
         return len(self.state.streams.slots)
 
     def __iter__(self) -> Iterator[bytes]:
-        return (_key(["stream", *name]) for name in self.state.streams.slots)
+        return (key_of("stream", *name) for name in self.state.streams.slots)
 
     def __getitem__(self, key: bytes) -> bytes:
         _, family, name = msgspec.json.decode(key)
@@ -68,7 +72,7 @@ class Checkpoints(Mapping[bytes, bytes]):
         self.published = offset
         latest = {report.key: report for report in reports}
         incidents = [
-            (_key(["incident", *key]), stored.encode(report) if report.event.state == "opened" else None)
+            (key_of("incident", *key), stored.encode(report) if report.event.state == "opened" else None)
             for key, report in latest.items()
         ]
         return [*incidents, (PUBLISHED, stored.encode(offset))]
@@ -77,14 +81,14 @@ class Checkpoints(Mapping[bytes, bytes]):
         """All that changed since the last checkpoint. The state must stand still until the last is taken."""
         streams = self.state.streams
         for name in streams.removed:
-            yield _key(["stream", *name]), None
+            yield key_of("stream", *name), None
         streams.removed.clear()
         for slot in np.flatnonzero(streams.status["changed"]).tolist():
             profile = streams.profiles[slot]
-            yield _key(["stream", profile.family, profile.name]), self._dump(slot)
+            yield key_of("stream", profile.family, profile.name), self._dump(slot)
         streams.status["changed"] = False
 
-        parts = {_key(["model", p.family, p.index]): p for model in self.state.models.values() for p in model.parts}
+        parts = {key_of("model", p.family, p.index): p for model in self.state.models.values() for p in model.parts}
         for key in self._parts.keys() | parts.keys():
             if parts.get(key) is not self._parts.get(key):
                 yield key, stored.encode(parts[key]) if key in parts else None

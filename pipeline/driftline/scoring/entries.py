@@ -45,6 +45,7 @@ class ModelPart(msgspec.Struct, tag="model"):
     index: int
     count: int
     data: bytes
+    created: float
 
 
 Entry = Pack | Tick | Feedback | Mute | ViewRequest | ModelPart

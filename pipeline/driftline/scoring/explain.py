@@ -1,7 +1,7 @@
 """Saying what is wrong, in the user's names and units."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from itertools import islice
 
 import numpy as np
@@ -44,10 +44,10 @@ def silence(last_time: float, since: float) -> str:
     return f"no records for over {duration(since - last_time)}, though it sends regularly"
 
 
-def past_cap(records: int, cap: int, key: Sequence[str]) -> str:
+def past_cap(records: int, cap: int, key: str) -> str:
     return (
         f"{records:,} records were not scored, since their streams are past --max-streams {cap:,}. "
-        f"Streams are named by {' and '.join(key)}: is that an id that is new every time?"
+        f"Streams are named by {key}: is that an id that is new every time?"
     )
 
 

@@ -30,9 +30,11 @@ class FleetModel:
         self.is_bad = np.array([label in bad_labels for label in self.labels])
 
 
-def model_parts(family: str, version: int, data: bytes) -> list[ModelPart]:
+def model_parts(family: str, version: int, data: bytes, created: float = 0.0) -> list[ModelPart]:
     starts = range(0, len(data), PART_BYTES)
-    return [ModelPart(family, version, i, len(starts), data[at : at + PART_BYTES]) for i, at in enumerate(starts)]
+    return [
+        ModelPart(family, version, i, len(starts), data[at : at + PART_BYTES], created) for i, at in enumerate(starts)
+    ]
 
 
 @numba.njit(cache=True)

@@ -22,12 +22,14 @@ class Shared(msgspec.Struct):
     marks: Marks = msgspec.field(default_factory=Marks)
     clock: ObservedClock = msgspec.field(default_factory=ObservedClock)
     mutes: Mutes = msgspec.field(default_factory=Mutes)
+    settings: dict[str, str] = {}  # that it was learned under, by option
 
 
 @dataclass
 class State:
     detection: Detection
     several_topics: bool = False
+    views_enabled: bool = False
     shared: Shared = field(default_factory=Shared)
     models: dict[str, FleetModel] = field(default_factory=dict)  # by family
     arriving: list[ModelPart] = field(default_factory=list)  # of a model that is not whole yet
@@ -36,6 +38,9 @@ class State:
         self.streams = Streams(self.detection)
         self.derived = Derived(self.streams, self.detection)
         self.views = Views(self.streams, self.detection)
+        self.views.enabled = self.views_enabled and hasattr(
+            __import__("driftline_models.detector", fromlist=["Bank"]).Bank, "expectation"
+        )  # TEMPORARY
         self.streams.companions = {"derived": self.derived, "views": self.views}
         self.ledger = Ledger(self.several_topics)
 

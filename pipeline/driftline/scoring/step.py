@@ -45,10 +45,11 @@ class _Step:
         records = np.flatnonzero(self.slots >= 0)
         streams.note_latest(self.batch, self.slots, records)
         self.follow_cadence(records)
+        pauses = list(self.reports)
         for group in groups(streams, self.batch, starts, self.slots, records):
             earlier = len(self.reports)
             self.score_group(group)
-            caused = [(record, report) for record, report in self.reports[earlier:] if report]
+            caused = [(record, report) for record, report in pauses + self.reports[earlier:] if report]
             self.output.views += self.state.views.observe(group, self.results, self.local_times, caused)
         self.reports.sort(key=lambda caused: caused[0])
         self.output.reports += [report for _, report in self.reports if report]

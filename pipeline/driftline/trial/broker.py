@@ -19,6 +19,7 @@ from typing import Self
 from driftline.errors import DriftlineError
 
 HOST = "127.0.0.1"
+CLUSTER_ID = "driftline-trial-kafkaA"  # the same for all, so that several can be made into one cluster
 START_TIMEOUT_S = 120
 STOP_TIMEOUT_S = 8
 
@@ -67,9 +68,7 @@ class Broker:
     leaving. `config` holds Kafka's own broker settings, which win over ours.
     """
 
-    def __init__(
-        self, port: int | None = None, data: Path | None = None, config: Mapping[str, str] = {}
-    ) -> None:
+    def __init__(self, port: int | None = None, data: Path | None = None, config: Mapping[str, str] = {}) -> None:
         self.port = port or _free_port()
         self.address = f"{HOST}:{self.port}"
         self.data = (data or Path(tempfile.gettempdir(), f"driftline-broker-{uuid.uuid4().hex}")).absolute()
@@ -148,9 +147,7 @@ class Broker:
             self.data.mkdir(mode=0o700, parents=True, exist_ok=True)
             log = self.log.open("ab")
         except OSError as error:
-            raise DriftlineError(
-                f"Cannot keep the broker's data in {self.data}: {error.strerror}."
-            ) from error
+            raise DriftlineError(f"Cannot keep the broker's data in {self.data}: {error.strerror}.") from error
 
         def run(*arguments: str | Path) -> subprocess.Popen[bytes]:
             self._process = subprocess.Popen(
@@ -171,8 +168,7 @@ class Broker:
             self._log_start = log.tell()
             properties.write_text(self._properties(topics.name))
             if not (topics / "meta.properties").exists():
-                cluster_id = uuid.uuid4().hex[:22]
-                if run("kafka.tools.StorageTool", "format", "-t", cluster_id, "-c", properties.name).wait():
+                if run("kafka.tools.StorageTool", "format", "-t", CLUSTER_ID, "-c", properties.name).wait():
                     raise self._failure("could not be set up")
                 self.kill()
             process = run("kafka.Kafka", properties.name)

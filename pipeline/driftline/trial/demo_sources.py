@@ -56,7 +56,7 @@ class Machine:
     @staticmethod
     def _network_bytes() -> int:
         counters = psutil.net_io_counters()
-        return counters.bytes_sent + counters.bytes_recv
+        return counters.bytes_sent + counters.bytes_recv if counters else 0
 
 
 def burn_cpu(seconds: float) -> list[subprocess.Popen]:

@@ -61,8 +61,6 @@ def _download(jar: Jar, maven: MavenContext, cache: Path) -> None:
             f"The local broker needs the network once, to fill {cache}."
         ) from error
     if not jar.matches(download):
-        raise DriftlineError(
-            f"The download of {jar.coordinates} has the wrong checksum, and was discarded. Try again."
-        )
+        raise DriftlineError(f"The download of {jar.coordinates} has the wrong checksum, and was discarded. Try again.")
     # The rename is atomic, so neither an interruption nor a second process can leave half a jar.
     download.replace(jar.path_in(cache))

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import aiokafka.client
 from aiokafka import TopicPartition, errors
+from aiokafka.admin.config_resource import ConfigResourceType
 from aiokafka.client import AIOKafkaClient, CoordinationType
 from aiokafka.protocol import admin, metadata
 from aiokafka.protocol.api import Request, RequestStruct, Response
@@ -97,6 +98,14 @@ async def create(client: AIOKafkaClient, name: str, partitions: int, settings: M
     for _, code, message in response.topic_errors:
         if code not in (0, errors.TopicAlreadyExistsError.errno):
             raise DriftlineError(f"cannot create the topic {name}: {message or errors.for_code(code).__name__}")
+
+
+async def settings_of(client: AIOKafkaClient, topic: str) -> dict[str, str]:
+    request = admin.DescribeConfigsRequest([(ConfigResourceType.TOPIC, topic, None)], False)
+    [(code, _, _, _, entries)] = (await client.send(client.get_random_node(), request)).resources
+    if code:
+        raise DriftlineError(f"cannot read the settings of {topic}: {errors.for_code(code).__name__}")
+    return {name: value for name, value, *_ in entries}
 
 
 async def committed(

@@ -21,6 +21,7 @@ from aiokafka.record.control_record import ABORT_MARKER, ControlRecord
 from aiokafka.record.memory_records import MemoryRecords
 
 from driftline.errors import DriftlineError
+from driftline.kafka import metrics
 
 EARLIEST, LATEST = -2, -1
 RETRY_S = 0.2
@@ -108,6 +109,10 @@ class Reader:
             await asyncio.sleep(RETRY_S / 4 if pending else 0)
         return found
 
+    async def extent(self, tp: TopicPartition) -> tuple[int, int]:
+        """The partition's first offset, and the end of what is committed."""
+        return (await self.offsets([tp], EARLIEST))[tp], (await self.offsets([tp], LATEST))[tp]
+
     def close(self) -> None:
         for task in self._in_flight.values():
             task.cancel()
@@ -153,7 +158,8 @@ class Reader:
                 elif code:
                     failure = tp, code
                 else:
-                    records, end = _committed_records(data, start, aborted or [])
+                    with metrics.stage("fetch"):
+                        records, end = _committed_records(data, start, aborted or [])
                     results.append(Fetched(tp, start, end, records, len(data), stable, high, asked_at))
         if failure:
             await self._recover(*failure)

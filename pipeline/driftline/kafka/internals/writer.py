@@ -13,6 +13,7 @@ from aiokafka.client import AIOKafkaClient
 from aiokafka.producer.message_accumulator import BatchBuilder
 from aiokafka.producer.transaction_manager import TransactionManager
 
+from driftline.kafka import metrics
 from driftline.kafka.internals.cluster import client_options
 from driftline.settings import Connection
 
@@ -84,7 +85,8 @@ class Writer:
             headers = parcel.headers[start:stop] if parcel.headers else repeat([])
             # Straight to the compiled builder: no Python frame and no future for each record.
             columns = count(), repeat(now_ms), parcel.keys[start:stop], parcel.values[start:stop], headers
-            batch._relative_offset = sum(map(bool, map(batch._builder.append, *columns)))
+            with metrics.stage("send"):
+                batch._relative_offset = sum(map(bool, map(batch._builder.append, *columns)))
             batch.close()
             yield batch
             start = stop
