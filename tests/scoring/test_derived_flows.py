@@ -1,0 +1,162 @@
+"""What each source did in the last minute, and the incidents for scans and floods."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from driftline.records.roles import Role, mark
+from driftline.scoring.checkpoint import Checkpoints
+from driftline.scoring.derived.core import Alone
+from driftline.scoring.entries import Feedback, Mute
+from driftline.scoring.scorer import Scorer
+from driftline.scoring.state import State
+from driftline.settings import Detection
+from tests.support.features import batch_of, features
+from tests.support.telemetry import START
+
+TO, PORT, FAILED = mark("to", Role.DESTINATION), mark("port", Role.PORT), mark("failed", Role.FAILED)
+BYTES = mark("bytes", Role.GAUGE)
+DAY = 86400.0
+
+
+def flow(seconds, to="server", port=443, failed=0, size=0, host="a"):
+    return {"time": START + seconds, "host": host, TO: to, PORT: port, FAILED: failed, BYTES: size}
+
+
+def browsing(size, host="a", start=0.0):
+    rng = np.random.default_rng(0)
+    times = start + rng.exponential(5, size).cumsum()
+    return [flow(t, f"site-{rng.integers(20)}", 443, 0, int(rng.lognormal(7, 1)), host) for t in times]
+
+
+def port_scan(at, size=200):
+    return [flow(at + i / 10, port=1 + i, failed=1) for i in range(size)]
+
+
+def sweep(at, size=200):
+    return [flow(at + i / 10, to=f"10.0.{i // 256}.{i % 256}", failed=1) for i in range(size)]
+
+
+def flood(at, size=1000):
+    return [flow(at + i / 100) for i in range(size)]
+
+
+def surges(rows, state=None):
+    reports = Scorer(state or State(Detection())).score_rows(batch_of(rows)).reports
+    return [report.event for report in reports if report.event.kind == "surge"]
+
+
+def test_a_flow_gains_its_sources_last_minute_and_loses_what_only_identifies():
+    rows = [flow(1), flow(2, host="b"), flow(3, port=80, failed=1), flow(4, "other"), flow(5, "third", size=9)]
+    assert features(rows)[-1] == {
+        "bytes": 9,
+        "recent.connections": 4,
+        "recent.destinations": 3,
+        "recent.ports": 2,
+        "recent.failed_share": 0.25,
+    }
+
+
+def test_what_a_format_does_not_tell_is_missing():
+    assert features([{"time": START, TO: 7}]) == [{"recent.connections": 1, "recent.destinations": 1}]
+
+
+def test_steady_traffic_gives_steady_counts_across_minutes():
+    seen = features([flow(i / 2, to=str(i)) for i in range(1200)])[120:]
+    np.testing.assert_allclose([row["recent.connections"] for row in seen], 121)
+    np.testing.assert_allclose([row["recent.destinations"] for row in seen], 121, rtol=0.15)
+
+
+@pytest.mark.parametrize("distinct", [1, 10, 100, 1000])
+def test_distinct_ports_are_counted_within_a_tenth(distinct):
+    seen = features([flow(1, port=1 + i % distinct) for i in range(2000)])
+    assert seen[-1]["recent.ports"] == pytest.approx(distinct, rel=0.1)
+
+
+def test_a_burst_is_forgotten_after_two_minutes():
+    assert features([*port_scan(0), flow(121)])[-1] == features([flow(121)])[0]
+
+
+def test_rows_that_are_hours_late_have_no_recent_traffic_and_change_nobody_elses():
+    rows = browsing(300)
+    late = [[flow(-3600.0 * hours - 61 * i, f"old-{i}", i) for hours in range(1, 8)] for i in range(300)]
+    seen = features([each for row, stragglers in zip(rows, late, strict=True) for each in (row, *stragglers)])
+    assert seen[::8] == features(rows)
+    assert seen[1::8] == [{"bytes": 0}] * 300
+
+
+def test_a_flow_dated_2099_does_no_lasting_harm():
+    rows = browsing(100)
+    assert features([*rows[:50], flow(2.3e9), *rows[50:]])[-40:] == features(rows)[-40:]
+
+
+def test_a_sources_state_does_not_grow_with_its_traffic():
+    alone = Alone()
+    alone.apply(batch_of(sweep(0, 20_000)))
+    assert len(alone.derived.dump(0)) < 1200
+
+
+def test_a_source_may_stop():
+    scorer = Scorer(State(Detection()))
+    rows = [flow(60.0 * i) for i in (*range(200), *range(900, 1000))] + [flow(9 * DAY + i, host="b") for i in range(9)]
+    reports = scorer.score_rows(batch_of(rows)).reports + scorer.end_file().reports
+    assert not [report for report in reports if report.event.kind == "silence"]
+
+
+@pytest.mark.parametrize("earlier", [0, 5, 2000], ids=["new", "has sent little", "well known"])
+@pytest.mark.parametrize(
+    ("attack", "feature"), [(port_scan, "recent.ports"), (sweep, "recent.destinations"), (flood, "recent.connections")]
+)
+def test_a_scan_or_a_flood_opens_one_incident_that_names_the_source(attack, feature, earlier):
+    rows = [*browsing(earlier), *browsing(500, "b"), *attack(20_000), *browsing(200, start=20_100)]
+    opened, closed = surges(rows)
+    assert (opened.state, closed.state, closed.incident) == ("opened", "closed", opened.incident)
+    assert (opened.stream, opened.features[0].name) == ("a", feature)
+    assert opened.summary.startswith("a ")
+    assert 0 < opened.time - START - 20_000 < 10
+
+
+@pytest.mark.parametrize("attack", [port_scan, flood])
+def test_an_attack_is_found_when_its_rows_come_late_and_among_others(attack):
+    rows = zip(attack(50), browsing(1000, start=DAY), strict=False)
+    assert surges([row for pair in rows for row in pair[::-1]])[0].time - START < 60
+
+
+def test_many_destinations_that_answer_are_no_scan():
+    assert not surges([row | {FAILED: 0} for row in sweep(0)])
+
+
+def test_a_nightly_flood_becomes_a_habit_and_a_far_larger_one_is_still_found():
+    nights = [row for day in range(5) for row in (*flood(day * DAY, 500), flow(day * DAY + 7200))]
+    events = surges([*nights, *flood(5 * DAY, 3000)])
+    assert [(event.time - START) // DAY for event in events if event.state == "opened"] == [0, 1, 5]
+
+
+def test_a_surge_that_is_called_expected_closes_and_does_not_return():
+    state = State(Detection())
+    (opened,) = surges(port_scan(0), state)
+    output = Scorer(state).apply([Feedback(opened.incident, "f", "a", "surge", None, b"", False, None)])
+    assert [report.event.reason for report in output.reports] == ["expected"]
+    assert not surges(port_scan(20), state)
+
+
+def test_a_muted_source_has_no_surge():
+    state = State(Detection())
+    Scorer(state).apply([Mute({}, START - 1, START + 100)])
+    assert not surges(port_scan(0), state)
+
+
+@settings(max_examples=20)
+@given(st.integers(1, 999))
+def test_surges_are_the_same_after_a_restore_at_any_record(cut):
+    rows = [*browsing(100), *port_scan(600), *browsing(100, start=900), *flood(9000, 500), *browsing(100, start=9100)]
+    before, after = State(Detection()), State(Detection())
+    events = surges(rows[:cut], before)
+    saved = Checkpoints(after)
+    saved.load(Checkpoints(before).save(cut))
+    saved.finish_loading()
+    Scorer(after).restore_incidents(before.ledger.open.values())
+    events += surges(rows[cut:], after)
+    assert len(events) == 4
+    assert [(e.incident, e.time, e.summary) for e in events] == [(e.incident, e.time, e.summary) for e in surges(rows)]
