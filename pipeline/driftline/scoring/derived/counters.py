@@ -8,7 +8,7 @@ import numpy as np
 
 from driftline.records.batch import Batch
 from driftline.scoring.derived.plan import AS_IS, COUNTER, GUESSED, NAMED_LIKE_ID, SUM, Plan
-from driftline.scoring.derived.series import GAUGE, SEQUENCE, SERIES, UNDECIDED, YOUNG, declared_rate, guess
+from driftline.scoring.derived.series import GAUGE, SEQUENCE, SERIES, UNDECIDED, YOUNG, declared_rate, guess, rests
 from driftline.scoring.streams import MAX_FEATURES
 
 HIDDEN, HAS_RATE = 1, 2
@@ -165,7 +165,7 @@ def _follow(
                 shelf.count += 1
             if series[shelf.start + place].kind == GAUGE:
                 n_plain += 1
-            else:
+            elif not rests(series[shelf.start + place], value[cell], time[record]):
                 active[n_active], places[n_active] = cell, place
                 n_active += 1
             place += 1

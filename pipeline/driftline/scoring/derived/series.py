@@ -54,6 +54,17 @@ def declared_rate(series: Any, value: float, time: float, may_fall: bool) -> flo
 
 
 @numba.njit(cache=True, inline="always")
+def rests(series: Any, value: float, time: float) -> bool:
+    """A short cut for constants, which are common and never decided. If true, it has done all that `guess` would."""
+    is_idle = (series.kind == UNDECIDED) & (series.steps > YOUNG) & ((series.handover | series.strays) == 0)
+    if is_idle & (value == series.value) & (series.time < time) & (time - series.time <= LONGEST_GAP_S):
+        series.time = time
+        series.traits &= 255 - JUST_ROSE
+        return True
+    return False
+
+
+@numba.njit(cache=True, inline="always")
 def guess(series: Any, value: float, time: float, is_named_like_id: bool) -> tuple[bool, float]:
     """Whether to show the value itself, and the rate to show or NaN."""
     if series.kind == NEW or series.kind >= IDENTIFIER:
