@@ -16,8 +16,8 @@ class MsgpackDeserializer(Deserializer):
         return msgpack.unpackb(value)
 
 
-def assign(record: dict[str, float], key: bytes, _timestamp: int, _headers: Any) -> dict[str, Any]:
-    time = record.pop("time")
+def assign(record: dict[str, Any], key: bytes, _timestamp: int, _headers: Any) -> dict[str, Any]:
+    time, record = (record["timestamp"], record["fields"]) if "fields" in record else (record.pop("time"), record)
     model = models.get(key)
     if model is None:
         # The trees need each feature's range. Fixing it once spares the peer the cost of a scaler.
@@ -41,12 +41,12 @@ def main() -> None:
     parser.add_argument("--broker", required=True)
     parser.add_argument("--input", required=True)
     parser.add_argument("--name", required=True)
-    parser.add_argument("--msgpack", action="store_true")
+    parser.add_argument("--encoding", required=True)
     parser.add_argument("--pass-on", action="store_true", help="only parse each record and send it on")
     options = parser.parse_args()
 
     app = Application(options.broker, consumer_group=options.name, auto_offset_reset="earliest")
-    deserializer = MsgpackDeserializer() if options.msgpack else "json"
+    deserializer = MsgpackDeserializer() if options.encoding == "msgpack" else "json"
     records = app.dataframe(app.topic(options.input, value_deserializer=deserializer))
     if not options.pass_on:
         records = records.apply(assign, metadata=True)

@@ -117,11 +117,13 @@ def _score(file: Path, source: Source, state: "State", given: Mapping[str, Any])
     gc.set_threshold(200_000, 50, 50)
     scorer, model = Scorer(state), given["model"] and load_model(given["model"])
     for chunk in source.watch(read_file(file, options.build(Reading, given))):
-        if model and not state.streams.slots and chunk.batch.size:
-            check_fit(model, chunk.batch.fields, file)
+        is_first = not state.streams.slots
         for family in {stream.family for stream in chunk.batch.streams} - state.models.keys() if model else ():
             scorer.apply(model_parts(family, 0, model.to_bytes()))
-        yield scorer.score_rows(chunk.batch)
+        scored = scorer.score_rows(chunk.batch)
+        if model and is_first and scored.assignments:
+            check_fit(model, scored.assignments[0].batch.fields, file)
+        yield scored
     yield scorer.end_file()
 
 

@@ -32,15 +32,14 @@ def train(file: Path, output: Path, **given: Any) -> int:
     from driftline.records.batch import concatenate
     from driftline.records.files import read_file
     from driftline.records.tables import labels_of, to_table
+    from driftline.scoring.derived import derive
     from driftline_models import ghsog
 
     check_distinct(file, output)
     announce_compiling()
-    source = Source(file)
-    batches = [chunk.batch for chunk in source.watch(read_file(file, options.build(Reading, given)))]
-    if not batches:
-        raise DriftlineError(f"{file} has no records")
-    batch, training = concatenate(batches), dataclasses.asdict(options.build(Training, given))
+    source, reading = Source(file), options.build(Reading, given)
+    batch = concatenate(list(derive(chunk.batch for chunk in source.watch(read_file(file, reading)))))
+    training = dataclasses.asdict(options.build(Training, given))
     try:
         model = ghsog.train(to_table(batch, sorted(batch.fields)), labels_of(batch), **training)
     except ValueError as error:
@@ -62,17 +61,18 @@ def classify(file: Path, model_path: Path, **given: Any) -> int:
 
     from driftline.records.files import read_file
     from driftline.records.tables import to_table
+    from driftline.scoring.derived import derive
 
     announce_compiling()
     model, source, is_checked = load_model(model_path), Source(file), False
     answers = ({"path": model.path(node), "label": model.label(node)} for node in range(len(model.ids)))
     lines = [[msgspec.json.encode(answer | {"novel": novel}) + b"\n" for novel in (False, True)] for answer in answers]
     choices = np.array(lines, object)
-    for chunk in source.watch(read_file(file, options.build(Reading, given))):
-        if chunk.batch.size and not is_checked:
-            check_fit(model, chunk.batch.fields, file)
+    for batch in derive(chunk.batch for chunk in source.watch(read_file(file, options.build(Reading, given)))):
+        if batch.fields and not is_checked:
+            check_fit(model, batch.fields, file)
             is_checked = True
-        placement = model.classify(to_table(chunk.batch, model.fields))
+        placement = model.classify(to_table(batch, model.fields))
         sys.stdout.buffer.write(b"".join(choices[placement.node, placement.novel.astype(int)].tolist()))
     return source.exit_status()
 

@@ -5,7 +5,7 @@ from typing import Literal, get_args
 import msgspec
 from msgspec import UNSET, UnsetType
 
-Kind = Literal["outlier", "silence", "unlike-fleet", "known"]
+Kind = Literal["outlier", "silence", "unlike-fleet", "known", "surge"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
 

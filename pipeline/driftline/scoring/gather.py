@@ -24,11 +24,12 @@ class Group(NamedTuple):
 
 
 def groups(
-    streams: Streams, batch: Batch, starts: np.ndarray, slots: np.ndarray, pending: np.ndarray
+    streams: Streams, batch: Batch, starts: np.ndarray, slots: np.ndarray, pending: np.ndarray, anew: np.ndarray
 ) -> Iterator[Group]:
     """Every `pending` record once, and each stream's in order. Score a group before you ask for the next.
 
     A stream gains a feature exactly at the first record that has it, wherever the batch was cut.
+    Likewise it starts anew at a record that `anew` marks, and the mark is cleared.
     """
     codes = {field: code for code, field in enumerate(batch.fields)}
     while len(pending):
@@ -39,7 +40,7 @@ def groups(
             columns[[codes.get(field, -1) for field in layout.fields]] = np.arange(len(layout.fields))
             values = np.full((len(records), len(layout.fields)), np.nan)
             can_grow = len(layout.fields) < MAX_FEATURES
-            fate = _fill(values, records, slots, starts, batch.width, batch.field, batch.value, columns, can_grow)
+            fate = _fill(values, records, slots, starts, batch.width, batch.field, batch.value, columns, can_grow, anew)
             if not fate.any():
                 yield Group(layout, records, slots[records], Table(layout.fields, values, batch.texts))
                 continue
@@ -47,7 +48,9 @@ def groups(
             if len(ready):
                 yield Group(layout, ready, slots[ready], Table(layout.fields, values[fate == _READY], batch.texts))
             for record in records[fate == _GROWS].tolist():
-                streams.grow(slots[record], present_fields(batch, record, starts[record]))
+                change = streams.start_anew if anew[record] else streams.grow
+                change(slots[record], present_fields(batch, record, starts[record]))
+                anew[record] = False
             later.append(records[fate != _READY])
         pending = np.sort(np.concatenate(later)) if later else pending[:0]
 
@@ -73,6 +76,7 @@ def _fill(
     value: np.ndarray,
     columns: np.ndarray,
     can_grow: bool,
+    anew: np.ndarray,
 ) -> np.ndarray:
     """Copy cells to their columns. A record with a new feature holds up the rest of its stream."""
     fate = np.zeros(len(records), np.int8)
@@ -81,6 +85,8 @@ def _fill(
         if held[slots[record]]:
             fate[i] = _WAITS
             continue
+        if anew[record]:
+            fate[i], held[slots[record]] = _GROWS, True
         for cell in range(starts[record], starts[record] + width[record]):
             if math.isnan(value[cell]):
                 continue

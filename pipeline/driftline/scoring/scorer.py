@@ -15,7 +15,7 @@ from driftline.scoring.output import Output
 from driftline.scoring.state import State
 from driftline.scoring.step import score_batch
 
-_SINCE = {"silence": "silence_since", "unlike-fleet": "unlike_since", "known": "known_since"}
+_SINCE = {"silence": "silence_since", "unlike-fleet": "unlike_since", "known": "known_since", "surge": "surge_since"}
 
 
 class Scorer:
@@ -119,6 +119,8 @@ class Scorer:
             names[kind] = feedback.name
         if kind == "silence":
             streams.status["may_stop"][slot] = not feedback.real
+        elif kind == "surge":
+            streams.status["may_surge"][slot] = not feedback.real
         elif kind == "unlike-fleet" and not feedback.real:
             streams.status["admitted"][slot] = True
         elif kind == "known" and feedback.label:

@@ -33,6 +33,10 @@ _COLUMNS = [
     ("unlike_since", "<f8", np.nan),
     ("known_since", "<f8", np.nan),
     ("last_known", "<f8", -np.inf),
+    # Scans and floods; see derived/surges.py.
+    ("surge_since", "<f8", np.nan),
+    ("surge_seen", "<f8", 0.0),
+    ("may_surge", "?", False),
     # Sampling; see history.py.
     ("seed", "<i8", 0),
     ("normal_count", "<i8", 0),

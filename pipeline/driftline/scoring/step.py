@@ -9,6 +9,8 @@ import numpy as np
 from driftline.records.batch import Batch
 from driftline.scoring import explain, fleet, history, silence
 from driftline.scoring.assignments import Assignments
+from driftline.scoring.derived import surges
+from driftline.scoring.derived.flows import Traffic
 from driftline.scoring.events import Kind, Report, Source
 from driftline.scoring.gather import Group, groups
 from driftline.scoring.localtime import local_times
@@ -46,11 +48,13 @@ class _Step:
         streams.note_latest(self.batch, self.slots, records)
         self.follow_cadence(records)
         pauses = list(self.reports)
-        for group in groups(streams, self.batch, starts, self.slots, records):
+        for group in groups(streams, self.batch, starts, self.slots, records, self.state.derived.anew):
             earlier = len(self.reports)
             self.score_group(group)
             caused = [(record, report) for record, report in pauses + self.reports[earlier:] if report]
             self.output.views += self.state.views.observe(group, self.results, self.local_times, caused)
+        if self.state.derived.traffic:
+            self.report_surges(self.state.derived.traffic)
         self.reports.sort(key=lambda caused: caused[0])
         self.output.reports += [report for _, report in self.reports if report]
         self.output.assignments.append(self.results)
@@ -146,6 +150,19 @@ class _Step:
                     summary = f"unlike the fleet: {explain.summarise(blamed)}"
                     self.open(records[row], kind, since[row, column], summary=summary, features=blamed)
         return admitted, since
+
+    def report_surges(self, traffic: Traffic) -> None:
+        records, status = traffic.records, self.state.streams.status
+        since, changed = surges.judge(
+            status, self.slots[records], self.batch.time[records], traffic.excess, traffic.is_late, self.muted[records]
+        )
+        self.show_incidents(records, "surge", since)
+        for flow in np.flatnonzero(changed).tolist():
+            if math.isnan(since[flow]):
+                self.close(records[flow], "surge", "recovered")
+            else:
+                summary, blamed = surges.describe(traffic, flow, self.profile(records[flow]).name)
+                self.open(records[flow], "surge", since[flow], summary=summary, features=blamed)
 
     def show_incidents(self, records: np.ndarray, kind: Kind, since: np.ndarray) -> None:
         """Put the ids of open incidents on their records. Where two are open, the later call wins."""

@@ -127,6 +127,11 @@ class Streams:
         self._release(slot)
         self._move(slot, layout_id, new_row)
 
+    def start_anew(self, slot: int, fields: Iterable[Field]) -> None:
+        """Forget what the detector has learned, and the features that are not among these."""
+        self._release(slot)
+        self.start(slot, tuple(sorted(fields)[:MAX_FEATURES]))
+
     def remove(self, slot: int) -> None:
         self._release(slot)
         for companion in self.companions.values():

@@ -56,7 +56,10 @@ class _Demo:
             await self.cleanup.enter_async_context(open_sender(self.connection, topic))
             for topic in ("fleet", "machine")
         ]
-        worker = self.command("worker", "--input", "fleet", "--input", "machine", "--partitions", str(PARTITIONS))
+        async with connect(self.connection) as client:
+            self.topics = await ensure_topics(client, self.connection, PARTITIONS)
+        worker = self.command("worker", "--input", "fleet", "--input", "machine")
+        self.command("web", "--port", "0")  # says where the page is
         return [
             self.send_fleet(fleet),
             self.send_machine(machine),
@@ -113,7 +116,7 @@ class _Demo:
 
     async def count_assignments(self) -> None:
         async with connect(self.connection) as client:
-            partitions = (await ensure_topics(client, self.connection, PARTITIONS)).all_partitions("assignments")
+            partitions = self.topics.all_partitions("assignments")
             async for fetched in Reader(client).read(dict.fromkeys(partitions, 2**63), dict.fromkeys(partitions, 0)):
                 self.assigned += len(fetched.records)
                 for record in fetched.records:

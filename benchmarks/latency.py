@@ -1,0 +1,57 @@
+"""From producing a record to a read_committed consumer seeing its assignment, and the worker's CPU meanwhile."""
+
+import argparse
+import time
+
+import numpy as np
+import orjson
+from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
+from harness import DRIFTLINE, Metrics, Run, cpu_s, leave_one_core, running
+from workload import Workload, simulate
+
+from driftline.trial.broker import Broker
+
+
+def delays(run: Run, consumer: Consumer, workload: Workload, rate: int, seconds: float) -> np.ndarray:
+    """Each record carries the time at which it was produced, and so does its assignment."""
+    total, keys = int(rate * seconds), workload.keys
+    rows = simulate(total // workload.streams + 1, workload.streams, workload.features).reshape(-1, workload.features)
+    records = [dict(zip(workload.names, row, strict=True)) for row in rows.tolist()]
+    producer, started, sent, seen = Producer(run.client), time.time(), 0, []
+    while len(seen) < total:
+        while sent < min((time.time() - started) * rate, total):
+            producer.produce(run.input, orjson.dumps({"time": time.time(), **records[sent]}), keys[sent % len(keys)])
+            sent += 1
+        messages, now = consumer.consume(5000, 0.002), time.time()
+        seen += [now - orjson.loads(message.value())["time"] for message in messages]
+    return np.array(seen)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seconds", type=float, default=20, help="at each rate (%(default)s)")
+    seconds, core = parser.parse_args().seconds, leave_one_core()
+    print(f"{'partitions':>10}{'records/s':>11}{'median ms':>11}{'p99 ms':>8}{'of a core':>11}")
+    with Broker() as broker:
+        for partitions in 12, 48:
+            workload, metrics, name = Workload(partitions=partitions), Metrics(), f"latency-{partitions}"
+            run = Run(name, broker, workload)
+            options = ["--input", run.input, "--broker", broker.address, "--name", name, *metrics.options]
+            with running([DRIFTLINE, "worker", *options], core) as worker:
+                metrics.wait_for("partitions", 12)
+                consumer = Consumer(run.client | {"group.id": "latency", "enable.auto.commit": False})
+                consumer.assign(
+                    [TopicPartition(tp.topic, tp.partition, OFFSET_BEGINNING) for tp in run.output_partitions()]
+                )
+                delays(run, consumer, workload, 10_000, 5)  # past every stream's warm-up, and the broker's
+                for rate in 20_000, 100, 0:
+                    started, spent = time.monotonic(), cpu_s(worker)
+                    found = delays(run, consumer, workload, rate, seconds) if rate else time.sleep(seconds / 2)
+                    load = (cpu_s(worker) - spent) / (time.monotonic() - started)
+                    median, p99 = (f"{1000 * s:.0f}" for s in np.quantile(found, [0.5, 0.99])) if rate else ("", "")
+                    print(f"{partitions:10}{rate:11,}{median:>11}{p99:>8}{load:11.1%}", flush=True)
+                consumer.close()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,90 @@
+"""What aiokafka gets wrong, and our reader and writer must not. Faust's traps are in tests/faults."""
+
+import asyncio
+
+import pytest
+from aiokafka import AIOKafkaConsumer, TopicPartition, errors
+
+from driftline.kafka.internals import cluster
+from driftline.kafka.internals.reader import Reader
+from driftline.kafka.internals.writer import Parcel, open_writer
+from driftline.kafka.topics import partition_of
+from tests.support.commands import until
+
+
+def read(deployment, tp):
+    async def values():
+        async with cluster.connect(deployment.connection) as client:
+            return [record.value async for fetched in Reader(client).read_all([tp]) for record in fetched.records]
+
+    return asyncio.run(values())
+
+
+def test_a_transaction_with_a_failed_send_is_not_committed(deployment):
+    deployment.create(partitions=2, max_message_bytes=1000)
+    small, large = TopicPartition(deployment.input, 0), TopicPartition(deployment.input, 1)
+
+    async def write():
+        with pytest.raises(errors.MessageSizeTooLargeError):
+            async with open_writer(deployment.connection, deployment.name) as writer, writer.transaction():
+                await writer.send([Parcel(small, [None], [b"half"]), Parcel(large, [None], [b"x" * 2000])])
+        async with open_writer(deployment.connection, deployment.name) as writer, writer.transaction():
+            await writer.send([Parcel(small, [None], [b"whole"])])
+
+    asyncio.run(write())
+    assert until(lambda: read(deployment, small)) == [b"whole"]
+
+
+def test_a_fenced_writer_fails_and_does_not_hang(deployment):
+    deployment.create()
+    parcel = Parcel(TopicPartition(deployment.input, 0), [None], [b"stale"])
+
+    async def write():
+        async with (
+            open_writer(deployment.connection, deployment.name) as stale,
+            open_writer(deployment.connection, deployment.name),
+            stale.transaction(),
+        ):
+            await stale.send([parcel])
+
+    with pytest.raises(errors.ProducerFenced):
+        asyncio.run(write())
+
+
+def test_an_abort_marker_that_compaction_has_emptied_is_read_past(deployment):
+    deployment.create(cleanup_policy="compact", segment_ms=100, delete_retention_ms=100, min_cleanable_dirty_ratio=0)
+    tp = TopicPartition(deployment.input, 0)
+
+    async def is_emptied():
+        async with AIOKafkaConsumer(
+            tp.topic,
+            bootstrap_servers=deployment.connection.broker,
+            isolation_level="read_committed",
+            auto_offset_reset="earliest",
+        ) as consumer:
+            try:
+                await consumer.getmany(timeout_ms=500)
+            except errors.KafkaError as error:
+                return "Control batch" in str(error)
+
+    async def abort_and_write_on():
+        async with open_writer(deployment.connection, deployment.name) as abandoned:
+            await abandoned._producer.begin_transaction()
+            await abandoned.send([Parcel(tp, [b"key"], [b"aborted"])])
+        async with open_writer(deployment.connection, deployment.name), open_writer(deployment.connection) as writer:
+            while not await is_emptied():
+                await writer.send([Parcel(tp, [b"key"], [b"kept"])])
+                await asyncio.sleep(0.3)
+
+    asyncio.run(abort_and_write_on())
+    assert set(read(deployment, tp)) == {b"kept"}
+
+
+def test_a_stream_goes_where_kafkas_own_partitioner_puts_its_key(deployment):
+    deployment.create(partitions=7)
+    producer, placed = deployment.producer(partitioner="murmur2_random"), {}
+    names = ["a", "web-17", "датчик", "x" * 99]
+    for name in names:
+        producer.produce(deployment.input, b"", name, on_delivery=lambda _, m: placed.update({m.key(): m.partition()}))
+    producer.flush()
+    assert placed == {name.encode(): partition_of(name, 7) for name in names}
