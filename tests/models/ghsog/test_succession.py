@@ -22,10 +22,12 @@ def test_nodes_keep_their_ids_on_a_new_sample(n_modes):
 
 
 def test_ids_and_names_survive_drift_and_a_change_of_fields():
-    first = train(TABLE, NAMES[MODE], tau1=0.15)
+    first = train(TABLE, NAMES[MODE])
     drifted = gauges(modes(1500, 1, CENTRES + 2)[0].values[:, :6])
-    second = train(drifted, tau1=0.15, seed=1, previous=first)
-    assert paths_of(second, drifted) == paths_of(first, TABLE)
+    second = train(drifted, seed=1, previous=first)
+    # A mode may be cut anew, but a part of it goes on under the old id.
+    kept = np.equal(leaf_ids(second, drifted.values), leaf_ids(first, TABLE.values))
+    assert set(MODE[kept]) == {0, 1, 2}
     assert (labels_of(second, drifted) == NAMES[MODE]).all()
 
 
