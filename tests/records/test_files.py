@@ -14,8 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from driftline.errors import DriftlineError
-from driftline.records import blocks
-from driftline.records.files import file_messages, read_file
+from driftline.records.files import blocks, file_messages, read_file
 from driftline.records.messages import Decoder
 from driftline.settings import Reading
 from tests.records.plain import Record, fetch, read, records
@@ -141,7 +140,7 @@ def test_keys_and_labels_are_kept_as_written(save):
         ("Total,x,1", "the time 'Total'"),
         (",x,1", "no time"),
         ('3,x,"1,234"', "decimals or thousands"),
-        ("3,x," + "1" * 3_000_000, "longer than"),
+        ("3,x," + "1" * 5_000_000, "longer than"),
     ],
     ids=lambda text: text[:20],
 )
@@ -153,7 +152,7 @@ def test_a_bad_csv_row_is_reported_by_line_and_the_rest_are_read(save, row, reas
 
 
 def test_a_bad_json_line_is_reported_by_line_and_the_rest_are_read(save):
-    found, bad_rows = read(save('{"a": 1}\n\n{"a": \n{"a": "' + "x" * 3_000_000 + '"}\n{"a": 2}\n'))
+    found, bad_rows = read(save('{"a": 1}\n\n{"a": \n{"a": "' + "x" * 5_000_000 + '"}\n{"a": 2}\n'))
     assert [record.cells for record in found] == [[("a", 1)], [("a", 2)]]
     assert [bad.line for bad in bad_rows] == [3, 4]
 
@@ -165,8 +164,7 @@ def test_a_bad_json_line_is_reported_by_line_and_the_rest_are_read(save):
         ("time,a\n45293.5,1\n45293.6,2\n", "spreadsheet's days"),
         ("value\n1,5\n2,5\n3,5\n", "does not name the 2 columns"),
         ("Dear reader\nthis is prose\n", "neither JSON Lines nor a table"),
-        ('[{"a": 1}, {"a": 2}]', "one JSON array"),
-        ('{\n  "a": 1\n}\n', "indented JSON"),
+        ('[{"a": 1},\n{"a": }]', "JSON from line 2 on is not valid"),
         (CLEAN.encode("utf-16"), "UTF-16"),
         (gzip.compress(CLEAN.encode())[:-12], "cut short"),
         ("1," * 2000 + "1\n", "2,001 columns"),

@@ -9,9 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from driftline.errors import DriftlineError
-from driftline.records import limits, shapes
+from driftline.records import limits
 from driftline.records.messages import Decoder
 from driftline.records.pack import to_packs
+from driftline.records.parsing import recogniser, shapes
 from driftline.settings import Reading
 from tests.records.plain import KAFKA_TIME, Record, decode_one, fetch, records
 from tests.records.strategies import documents, quick, readings
@@ -102,11 +103,12 @@ def test_a_blank_label_is_no_label():
         (b'{"a": 1', {}, "not valid JSON"),
         (b"\x82\xa1a", {}, "not valid msgpack"),
         (b"42", {}, "a lone value"),
-        ([{"a": 1}], {}, "an array of objects"),
+        ([{"a": 1}, 2], {}, "objects among other values"),
+        (b"\0\0\0\0\x07\x02hi", {}, "schema registry (schema id 7)"),
         (msgpack.packb({1: 2}), {}, "name is not text"),
         (msgpack.packb({"a": msgpack.ExtType(5, b"")}), {}, "extension type"),
         ({"a.b": 1, "a": {"b": 2}}, {}, "'a.b' comes twice"),
-        (b" " * limits.MAX_MESSAGE_BYTES + b"{}", {}, "longer than 1,048,576 bytes"),
+        (b" " * limits.MAX_MESSAGE_BYTES + b"{}", {}, "longer than 4,194,304 bytes"),
         (b'{"a":' * 17 + b"1" + b"}" * 17, {}, "nested more than 16"),
         (b"[" * 100_000, {}, "nested more than 16"),
         (b"\x91" * 100_000, {}, "nested more than 16"),
@@ -161,7 +163,7 @@ def test_a_few_shapes_never_go_one_by_one_once_they_are_known(encode, monkeypatc
     messages = fetch([encode(document) for document in shown] * 10)
     decoder = Decoder(Reading())
     decoder.decode(messages)
-    monkeypatch.setattr(shapes, "flatten", None)
+    monkeypatch.setattr(recogniser, "flatten", None)
     assert decoder.decode(messages)[0].size == 30
 
 
@@ -186,7 +188,7 @@ def damaged(draw):
 def test_a_message_gives_the_same_among_others_as_alone_and_with_no_struct(shown, packed, broken, reading):
     values = [encode(document, packed) for document in shown] + broken
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(shapes, "_learn", lambda _: None)
+        patch.setattr(shapes, "_learn", lambda *_: None)
         alone = [decode_one(value, b"k", **vars(reading)) for value in values]
 
     batch, rejects = Decoder(reading).decode(fetch(values, [b"k"] * len(values)))

@@ -5,9 +5,10 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from driftline.records.assemble import Assembler
+from driftline.records.account import Account
+from driftline.records.assembly.assembler import Assembler
 from driftline.records.batch import Batch, Origin
-from driftline.records.shapes import Parser
+from driftline.records.parsing.parser import Parser
 from driftline.settings import Reading
 
 
@@ -30,7 +31,8 @@ class Decoder:
     """Keep one for the life of the process: it gets faster once it has seen a topic's messages."""
 
     def __init__(self, reading: Reading) -> None:
-        Assembler("", reading)  # wrong settings fail now, not at the first message
+        self.account = Account()
+        Assembler("", reading, self.account)  # wrong settings fail now, not at the first message
         self._reading = reading
         self._topics: dict[str, tuple[Parser, Assembler]] = {}
 
@@ -38,7 +40,8 @@ class Decoder:
         """The usable messages' records, and why each other one is not. Tombstones are in neither."""
         origin, offsets, keys, values, timestamps_ms = messages
         if origin.topic not in self._topics:
-            self._topics[origin.topic] = Parser(), Assembler(origin.topic, self._reading)
+            assembler = Assembler(origin.topic, self._reading, self.account)
+            self._topics[origin.topic] = Parser(assembler.recogniser), assembler
         parser, assembler = self._topics[origin.topic]
 
         positions: range | list[int] = range(len(values))
@@ -47,6 +50,7 @@ class Decoder:
             positions, offsets, keys, values, timestamps_ms = (
                 list(compress(cast(list, entries), is_live)) for entries in (positions, *messages[1:])
             )
-        columns = parser.parse(cast(list[bytes], values))
-        batch = assembler.assemble(columns, origin, np.fromiter(offsets, np.int64), keys, timestamps_ms)
-        return batch, [Reject(positions[row], reason) for row, reason in sorted(columns.faults.items())]
+        parsed = parser.parse(cast(list[bytes], values))
+        batch = assembler.assemble(parsed, origin, keys, timestamps_ms)
+        batch = batch._replace(offset=np.fromiter(offsets, np.int64, len(offsets))[batch.offset])
+        return batch, [Reject(positions[index], reason) for index, reason in sorted(parsed.faults.items())]

@@ -19,6 +19,9 @@ class Role(StrEnum):
     PORT = "port"  # at the destination
     FAILED = "failed"  # 1 or 0
 
+    # Any value, and no feature. The record is traffic but not a whole connection: its stream may fall silent.
+    PEER = "peer"
+
 
 def mark(name: str, role: Role, argument: str = "") -> str:
     return f"{name}{SEPARATOR}{role}:{argument}" if argument else f"{name}{SEPARATOR}{role}"

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
@@ -14,9 +14,9 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from driftline.errors import DriftlineError
-from driftline.records.columns import ROW, Columns, Value, factorize
-from driftline.records.limits import Unusable, quote
-from driftline.records.values import as_number, as_numbers, as_text
+from driftline.records.assembly.values import as_number, as_numbers, as_text
+from driftline.records.limits import LIST_FIELDS, Unusable, quote
+from driftline.records.parsing.columns import ROW, Columns, Value, factorize
 
 # In order of precedence: beside a `timestamp`, a `time` is often a duration and a `date` only a day.
 USUAL_NAMES = (
@@ -51,7 +51,8 @@ def usual_names(names: Iterable[str]) -> list[str]:
 class Clock:
     """Reads times. Those that name no zone are in `timezone`."""
 
-    def __init__(self, timezone: str) -> None:
+    def __init__(self, timezone: str, date_order: str | None) -> None:
+        self._day_first = None if date_order is None else date_order == "day-first"
         try:
             self._zone = UTC if timezone.upper() == "UTC" else ZoneInfo(timezone)
         except (KeyError, ValueError, OSError):
@@ -59,8 +60,25 @@ class Clock:
                 f"--timezone {quote(timezone)} is not a time zone; use a name such as UTC or Europe/Paris."
             ) from None
 
-    def seconds(self, columns: Columns, names: list[str]) -> np.ndarray:
-        """Each row's time under the first of `names` that it has, or NaN. An unreadable one is a fault."""
+    def seconds(
+        self, columns: Columns, names: list[str], default_ms: Sequence[int] | None, demanded: str | None
+    ) -> np.ndarray:
+        """Each row's time under the first of `names` that it has, or else its default unless --time `demanded` it.
+
+        A row with no time, or an unreadable one, becomes a fault.
+        """
+        time = self._stated(columns, names) if names else np.full(columns.size, math.nan)
+        is_missing = np.isnan(time)
+        if is_missing.any():
+            if demanded is None and default_ms is not None:
+                default = np.array(default_ms, float)
+                time = np.where(is_missing, default / 1000, time)
+                is_missing &= ~(default >= 0)  # Kafka's mark for no timestamp is -1
+            reason = "no time" if demanded is None else f"no value for --time {quote(demanded)}{LIST_FIELDS}"
+            columns.blame(is_missing, {True: reason})
+        return time
+
+    def _stated(self, columns: Columns, names: list[str]) -> np.ndarray:
         values = columns.coalesce(names)
         numbers = as_numbers(values)
         if numbers is None:
@@ -91,7 +109,7 @@ class Clock:
         reasons = {}
         for code, value in enumerate(distinct):
             try:
-                time = _read(value)
+                time = _read(value, self._day_first)
             except Unusable as fault:
                 reasons[code] = str(fault)
                 continue
@@ -110,13 +128,13 @@ def _scale(numbers: np.ndarray) -> np.ndarray:
     return numbers / _PER_SECOND[_UNIT_LIMITS.searchsorted(np.abs(numbers), "right")] + 0.0
 
 
-def _read(value: Value) -> float | datetime:
+def _read(value: Value, day_first: bool | None) -> float | datetime:
     if isinstance(value, str) and value[4:5] == "-":
         with suppress(ValueError):
             return datetime.fromisoformat(value)
     number = as_number(value)
     if number is None:
-        return read_date(as_text(value))
+        return read_date(as_text(value), day_first)
     if _UNIT_LIMITS[-1] <= abs(number) < math.inf:
         raise Unusable(f"the time {number:g} is too large even for epoch nanoseconds")
     return number
@@ -132,8 +150,7 @@ def read_date(text: str, day_first: bool | None = None) -> datetime:
             days = _days(day, day_first)
             if len(days) > 1:
                 raise Unusable(
-                    f"the time {quote(text)} could have the day or the month first; "
-                    "write dates with the year first, as in 2024-01-31"
+                    f"the time {quote(text)} could have the day or the month first; say which with --date-order"
                 )
             if days:
                 return datetime.fromisoformat(f"{days[0]}T{time_of_day}")
@@ -172,7 +189,7 @@ def _days(text: str, day_first: bool | None) -> list[str]:
         year = third if len(third) == 4 else ("20" if third < "69" else "19") + third  # as in POSIX
         if first.isalpha():
             day_first = False
-        elif second.isalpha() or f"{first}.{second}." in text:
+        elif second.isalpha() or (day_first is None and f"{first}.{second}." in text):
             day_first = True
         readings = [(year, second, first)] * (day_first is not False)
         readings += [(year, first, second)] * (day_first is not True)

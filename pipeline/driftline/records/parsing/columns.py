@@ -1,4 +1,4 @@
-"""Rows as named columns of raw values: what every reader gives, and what `Assembler` takes."""
+"""Rows as named columns of raw values: how records of no known format are held."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -50,8 +50,8 @@ def transpose(cells: list[Value], width: int) -> Iterator[list[Value]]:
     return (cells[start::width] for start in range(width))
 
 
-def factorize(values: Sequence[Any]) -> tuple[list[Any], np.ndarray]:
-    """The distinct values, and each value's index among them."""
+def factorize(values: Any, size: int | None = None) -> tuple[list[Any], np.ndarray]:
+    """The distinct values, and each value's index among them. An iterator needs its `size`."""
     index: defaultdict[Any, int] = defaultdict(count().__next__)
-    codes = np.fromiter(map(index.__getitem__, values), np.int32, len(values))
+    codes = np.fromiter(map(index.__getitem__, values), np.int32, len(values) if size is None else size)
     return list(index), codes

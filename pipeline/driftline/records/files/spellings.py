@@ -12,10 +12,11 @@ from typing import Any
 import msgspec
 
 from driftline.errors import DriftlineError
-from driftline.records.columns import Columns, entries
+from driftline.records.assembly.times import read_date
+from driftline.records.assembly.values import as_numbers
 from driftline.records.limits import Unusable, quote
-from driftline.records.times import read_date
-from driftline.records.values import as_numbers
+from driftline.records.parsing.columns import Columns, entries
+from driftline.settings import Reading
 
 _ANY_MARKS = (",", " ", "'", "’", "\xa0", "\u202f", "(", "-\n")
 _SIGN = re.compile(r"\((.+)\)|(.+)-|[-−](.+)")
@@ -100,12 +101,13 @@ def _plain(cell: str, decimal: str) -> str | None:
 class Dates:
     """The time column of a file."""
 
-    def __init__(self, read_ahead: Callable[[], Iterable[Columns]], *, is_chosen: bool) -> None:
+    def __init__(self, read_ahead: Callable[[], Iterable[Columns]], reading: Reading) -> None:
         """`read_ahead` goes through the file once more, if it can."""
         self._read_ahead = read_ahead
-        self._is_chosen = is_chosen
+        self._is_chosen = reading.time is not None
         self._is_compact: bool | None = None
         self._may_have_month_and_day = True
+        self._is_order_given = reading.date_order is not None
         self._day_first: bool | None = None
 
     def respell(self, columns: Columns, names: list[str]) -> None:
@@ -137,7 +139,7 @@ class Dates:
                     f"{quote(name)} holds numbers such as {example}, which look like a spreadsheet's days; "
                     f"save them as dates, or pass --time {quote(name)} if they are seconds"
                 )
-        pairs = _find_pairs(text)
+        pairs = set() if self._is_order_given else _find_pairs(text)
         self._may_have_month_and_day = bool(pairs)
         if all(first == second for first, second in pairs):
             return
@@ -147,7 +149,7 @@ class Dates:
                 return
         raise DriftlineError(
             f"the dates in {quote(name)}, such as {quote(example)}, could have the day or the month "
-            "first; save them with the year first, as in 2024-01-31"
+            "first; say which with --date-order day-first or month-first"
         )
 
 

@@ -1,11 +1,11 @@
-"""Messages to columns, quickly.
+"""Plain messages to columns, quickly.
 
 Most messages of a topic share a few shapes. A msgspec struct made for the union of those decodes
 them with no Python in the loop. It refuses whatever it was not made for, and those messages go one
-by one through `documents`. So the struct changes the speed, and never the result.
+by one through the recogniser. So the struct changes the speed, and never the result.
 """
 
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache, reduce
@@ -16,11 +16,13 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec.structs import astuple
 
-from driftline.records.columns import Column, Columns, Value, transpose
-from driftline.records.documents import Document, children, flatten, is_msgpack, parse
-from driftline.records.limits import MAX_FIELDS, MAX_MESSAGE_BYTES, Unusable
+from driftline.records.limits import MAX_FIELDS, Unusable
+from driftline.records.parsing.columns import Column, Value, transpose
+from driftline.records.parsing.documents import Document, children, flatten, is_msgpack, parse
+from driftline.records.parsing.recogniser import Recogniser
 
 _SAMPLE_SIZE = 128
+_MAX_SAMPLE_BYTES = 1 << 17  # of one message
 # A field that a message lacks costs about a tenth of one that goes the slow way.
 _MAX_SPARSENESS = 10
 # A shape that fits all messages may have grown too wide for them, so this many count as one miss.
@@ -38,56 +40,50 @@ class Compiled(NamedTuple):
     blank: msgspec.Struct
 
 
-class Parser:
-    """Turns the messages of one topic or file into columns."""
+class Shapes:
+    """Learns the struct for one topic or file."""
 
-    def __init__(self) -> None:
+    def __init__(self, recogniser: Recogniser) -> None:
+        self._recogniser = recogniser
         self._compiled: Compiled | None = None
         self._recent: deque[bytes] = deque(maxlen=_SAMPLE_SIZE)
         self._misses_until_learning = 0.0
 
-    def parse(self, messages: list[bytes]) -> Columns:
-        is_oversized = max(map(len, messages), default=0) > MAX_MESSAGE_BYTES
-        if not is_oversized:
-            self._recent.extend(messages[-_SAMPLE_SIZE:])
+    def decode(self, messages: list[bytes]) -> tuple[list[Any], list[int]]:
+        """A struct for each message, or none at all, and the indices of those that no struct holds."""
+        if not self._recogniser.forced:
+            self._recent.extend([each for each in messages[-_SAMPLE_SIZE:] if len(each) <= _MAX_SAMPLE_BYTES])
         if self._misses_until_learning <= 0:
-            self._compiled = _learn(self._recent)
-            self._misses_until_learning = 8 * len(self._recent)
-
-        named: defaultdict[str, Column] = defaultdict(dict)
-        misses: list[int] | range = range(len(messages))
-        if self._compiled:
-            fitting = messages
-            if is_oversized:
-                fitting = [b"" if len(message) > MAX_MESSAGE_BYTES else message for message in messages]
-            structs, misses = _decode(self._compiled, fitting)
-            if len(misses) < len(messages):
-                named.update(_columns(self._compiled.shape, structs, ""))
+            self._compiled = _learn(self._recent, self._recogniser)
+            self._misses_until_learning = (8 if self._compiled else 32) * len(self._recent)
+        structs: list[Any] = []
+        misses = list(range(0 if self._compiled else len(messages)))
+        if compiled := self._compiled:
+            structs, failures = decode_each(compiled.decode, messages)
+            for index in failures:
+                struct = _decode_with_nan(compiled, messages[index])
+                structs[index] = struct or compiled.blank
+                if struct is None:
+                    misses.append(index)
         self._misses_until_learning -= len(misses) + len(messages) / _FITS_PER_MISS
+        return structs, misses
 
-        faults = {}
-        for row in misses:
-            try:
-                for name, value in flatten(parse(messages[row])).items():
-                    named[name][row] = value
-            except Unusable as fault:
-                faults[row] = str(fault)
-        return Columns(len(messages), dict(named), faults)
+    def columns(self, structs: list[Any]) -> dict[str, Column]:
+        """Of structs from the last call of `decode`."""
+        return dict(_columns(self._compiled.shape, structs, "")) if self._compiled and structs else {}
 
 
-def _decode(compiled: Compiled, messages: list[bytes]) -> tuple[list[Any], list[int]]:
-    """A struct for each message, and the rows that got a blank one because they do not fit."""
+def decode_each(decode: Callable[[bytes], Any], messages: list[bytes]) -> tuple[list[Any], list[int]]:
+    """Each message decoded, and the indices of those that are None because they do not fit."""
     structs: list[Any] = []
     misses = []
-    rest = map(compiled.decode, messages)
+    rest = map(decode, messages)
     while len(structs) < len(messages):
         try:
             structs.extend(rest)  # keeps what came before an error, and goes on after it
-        except ValueError:
-            struct = _decode_with_nan(compiled, messages[len(structs)])
-            if struct is None:
-                misses.append(len(structs))
-            structs.append(struct or compiled.blank)
+        except (ValueError, RecursionError, OverflowError):
+            misses.append(len(structs))
+            structs.append(None)
     return structs, misses
 
 
@@ -111,13 +107,15 @@ def _columns(shape: Shape, structs: list[Any], prefix: str) -> Iterator[tuple[st
             yield from _columns(member, column, f"{prefix}{name}.")
 
 
-def _learn(messages: Iterable[bytes]) -> Compiled | None:
+def _learn(messages: Iterable[bytes], recogniser: Recogniser) -> Compiled | None:
     """A struct for as many of the messages as can share one, if that is at least half."""
     samples = []
     for message in messages:
         with suppress(Unusable):
             document = parse(message)
-            samples.append((is_msgpack(message), len(flatten(document)), document))
+            is_array = isinstance(document, list) and not any(isinstance(item, dict | list) for item in document)
+            if is_array or isinstance(document, dict):
+                samples.append((is_msgpack(message), len(flatten(document)), document))
     if not samples:
         return None
     packed = 2 * sum(is_packed for is_packed, _, _ in samples) > len(samples)
@@ -127,9 +125,18 @@ def _learn(messages: Iterable[bytes]) -> Compiled | None:
     for is_packed, _, document in samples:
         with suppress(Unusable):
             if is_packed == packed and _size(wider := _merge(union, document)) <= max_size:
+                if wider != union and recogniser.may_claim(set(_paths(wider, ""))):
+                    continue
                 union = wider
                 n_fitting += 1
     return _compile(union, packed) if union and 2 * n_fitting >= len(samples) else None
+
+
+def _paths(shape: Shape, prefix: str) -> Iterator[str]:
+    for name, member in shape.members:
+        yield prefix + name
+        if member:
+            yield from _paths(member, f"{prefix}{name}.")
 
 
 def _size(shape: Shape) -> int:

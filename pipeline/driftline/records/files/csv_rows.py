@@ -7,11 +7,11 @@ from functools import reduce
 from operator import iadd
 from typing import Any
 
-from driftline.records.blocks import Block, Rows
-from driftline.records.columns import Column, Columns, transpose
-from driftline.records.csv_layout import Layout
+from driftline.records.assembly.values import as_text
+from driftline.records.files.blocks import Block, Rows
+from driftline.records.files.csv_layout import Layout
 from driftline.records.limits import MAX_MESSAGE_BYTES, TOO_LONG
-from driftline.records.values import as_text
+from driftline.records.parsing.columns import Column, Columns, transpose
 
 # A stray quote must not swallow the rest of the file.
 _MAX_LINES_IN_ROW = 100
@@ -34,7 +34,7 @@ def csv_rows(blocks: Iterable[Block], layout: Layout) -> Iterator[Rows]:
         named: dict[str, Column] = {
             name: column for name, column in zip(layout.names, columns, strict=True) if name is not None
         }
-        yield Rows(Columns(len(lines), named, faults), lines, block)
+        yield Rows(Columns(len(lines), named, faults), lines, block.is_last)
 
 
 def _split_regular(text: str, layout: Layout) -> list[list] | None:

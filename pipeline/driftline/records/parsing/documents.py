@@ -1,4 +1,4 @@
-"""One JSON or msgpack message as flat named values. This is the definition that `shapes` speeds up."""
+"""One JSON or msgpack message as flat named values."""
 
 import json
 from contextlib import suppress
@@ -7,25 +7,25 @@ from typing import Any
 
 import msgspec
 
-from driftline.records.columns import ROW, TAGS, Value
 from driftline.records.limits import (
     MAX_DEPTH,
     MAX_FIELDS,
-    MAX_MESSAGE_BYTES,
     MAX_NAME_BYTES,
-    TOO_LONG,
+    TOO_WIDE,
     Unusable,
     check_length,
+    check_names,
     quote,
 )
+from driftline.records.parsing.columns import ROW, TAGS, Value
 
 Document = dict[Any, Any] | list[Any]
 
 _SCALARS = frozenset({int, float, str, bool, type(None)})
 _RESERVED = frozenset({ROW, TAGS})
 _MSGPACK_STARTS = frozenset(bytes([byte]) for byte in (*range(0x80, 0xA0), *range(0xDC, 0xE0)))
+_decode_lines = msgspec.json.Decoder().decode_lines
 _TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep"
-_TOO_WIDE = f"more than {MAX_FIELDS:,} fields"
 
 
 def is_msgpack(message: bytes) -> bool:
@@ -33,20 +33,11 @@ def is_msgpack(message: bytes) -> bool:
     return message[:1] in _MSGPACK_STARTS
 
 
-def parse(message: bytes) -> Document:
-    if len(message) > MAX_MESSAGE_BYTES:
-        raise Unusable(TOO_LONG)
+def parse(message: bytes) -> Any:
     try:
-        document = _parse_msgpack(message) if is_msgpack(message) else _parse_json(message)
+        return _parse_msgpack(message) if is_msgpack(message) else _parse_json(message)
     except RecursionError:
         raise Unusable(_TOO_DEEP) from None
-    if isinstance(document, dict):
-        return document
-    if not isinstance(document, list):
-        raise Unusable(f"a lone value, {quote(document)}; send an object or an array of numbers")
-    if any(isinstance(item, dict | list) for item in document):
-        raise Unusable("an array of objects or arrays; send each record by itself")
-    return document
 
 
 def _parse_msgpack(message: bytes) -> Any:
@@ -59,6 +50,9 @@ def _parse_msgpack(message: bytes) -> Any:
 def _parse_json(message: bytes) -> Any:
     with suppress(ValueError):
         return msgspec.json.decode(message)
+    with suppress(ValueError):  # a record on each line
+        if len(lines := _decode_lines(message)) > 1 and all(isinstance(line, dict) for line in lines):
+            return lines
     # Python's own parser also takes NaN, Infinity and 1e999.
     text = message.decode("utf-8-sig", "replace")
     try:
@@ -76,20 +70,25 @@ def _parse_json(message: bytes) -> Any:
 def flatten(document: Document) -> dict[str, Value]:
     """The values by dotted name. An array's items are named by their index."""
     flat: dict[str, Value] = {}
-    _flatten_into(flat, document, "", 1)
+    if isinstance(document, dict) and _SCALARS.issuperset(map(type, document.values())) and _is_named(document):
+        flat = document
+    else:
+        _flatten_into(flat, document, "", 1)
     if len(flat) > MAX_FIELDS and len(flat.keys() - _RESERVED) > MAX_FIELDS:
-        raise Unusable(_TOO_WIDE)
-    if flat and len(max(flat, key=len)) * 4 > MAX_NAME_BYTES:  # a character has up to 4 bytes
-        for name in flat:
-            check_length("a field's name", name, MAX_NAME_BYTES)
+        raise Unusable(TOO_WIDE)
+    check_names(flat)
     return flat
+
+
+def _is_named(document: dict[Any, Any]) -> bool:
+    return {str}.issuperset(map(type, document))
 
 
 def _flatten_into(flat: dict[str, Value], document: Document, prefix: str, depth: int) -> None:
     if depth > MAX_DEPTH:
         raise Unusable(_TOO_DEEP)
     if len(flat) + len(document) > 2 * MAX_FIELDS:  # a quick bound; `flatten` has the exact one
-        raise Unusable(_TOO_WIDE)
+        raise Unusable(TOO_WIDE)
     if len(prefix) > MAX_NAME_BYTES:
         check_length("a field's name", prefix, MAX_NAME_BYTES)
     for key, value in children(document):

@@ -11,7 +11,7 @@ from contextlib import suppress
 import msgspec
 import numpy as np
 
-from driftline.records.columns import Value, factorize
+from driftline.records.parsing.columns import Value, factorize
 
 _BLANKS = ("", "-", "NA", "N/A", "n/a", "None", "null", "NULL", "\\N")
 _SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!")

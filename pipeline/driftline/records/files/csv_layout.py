@@ -7,9 +7,9 @@ from itertools import islice
 from typing import NamedTuple
 
 from driftline.errors import DriftlineError
+from driftline.records.assembly.times import is_date, usual_names
+from driftline.records.assembly.values import as_number, as_text
 from driftline.records.limits import MAX_FIELDS, MAX_NAME_BYTES, check_length, quote
-from driftline.records.times import is_date, usual_names
-from driftline.records.values import as_number, as_text
 
 # The comma is last because it loses a tie: 1,5;2,5 is two numbers.
 _SEPARATORS = "\t;|,"

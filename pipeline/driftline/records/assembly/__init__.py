@@ -1,0 +1,1 @@
+"""From named values to batches, under the settings."""
