@@ -1,18 +1,20 @@
 """Incidents and views, from Kafka. Only the board and each event's place are held; the rest is read when wanted."""
 
 import asyncio
+import logging
 import time
 from collections import OrderedDict
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from typing import Any, NamedTuple
 
 from aiokafka import TopicPartition, errors
 from aiokafka.client import AIOKafkaClient
+from msgspec import DecodeError
 from msgspec.structs import replace
 
 from driftline.errors import DriftlineError
 from driftline.kafka.internals.reader import EARLIEST, LATEST, Reader
-from driftline.kafka.internals.writer import Parcel, open_writer
+from driftline.kafka.internals.writer import Parcel, Writer, open_writer
 from driftline.kafka.reports import report_of
 from driftline.kafka.topics import Topics, find_topics, partition_of
 from driftline.scoring import stored
@@ -27,6 +29,8 @@ STALE_S = 10.0  # without a word from Kafka
 # A view is written in its event's transaction, so its Kafka timestamp is near the event's. That is its index.
 VIEW_EARLIER_MS, VIEW_LATER_MS = 10_000, 60_000
 INCIDENTS_CACHED = 64
+
+log = logging.getLogger(__name__)
 
 
 class _Place(NamedTuple):
@@ -48,6 +52,8 @@ class Feed:
         self._cache: OrderedDict[_Place, tuple[Report, list[View]]] = OrderedDict()
         self._heard_at: dict[TopicPartition, float] = {}
         self._loading: set[TopicPartition] = set()
+        self._writer: Writer | None = None
+        self._writing, self._opened = asyncio.Lock(), AsyncExitStack()
 
     @property
     def topics(self) -> Topics:
@@ -65,7 +71,8 @@ class Feed:
 
     async def follow(self, client: AIOKafkaClient) -> None:
         """Keep the board up to date, for ever."""
-        reader, wanted = Reader(client), {}
+        reader = Reader(client)
+        wanted: dict[TopicPartition, int] = {}
         try:
             while True:
                 try:
@@ -80,6 +87,7 @@ class Feed:
                     await asyncio.sleep(1)
         finally:
             reader.close()
+            await self._opened.aclose()
 
     async def incident(self, incident: str) -> tuple[Report, list[View]] | None:
         """Its latest event, and whichever views of it there are."""
@@ -97,7 +105,8 @@ class Feed:
         events = (replace(report.event, state="opened"), place.opened_ms), (report.event, place.closed_ms)
         views = [await self._view_near(e.stream, incident_key(e), at_ms) for e, at_ms in events if at_ms is not None]
         found = report, [view for view in views if view]
-        if all(views):  # the topics learn of a commit one after another
+        # The topics learn of a commit one after another, so a view that is missing may yet come.
+        if all(views) or time.time() * 1000 > records[0].timestamp + VIEW_LATER_MS:
             self._cache[place] = found
             if len(self._cache) > INCIDENTS_CACHED:
                 self._cache.popitem(last=False)
@@ -107,10 +116,7 @@ class Feed:
         """Ask the worker that scores it."""
         tp, key, reader = self._home("views", name), stream_key(family, name), Reader(self.client)
         wanted = await reader.offsets([tp], LATEST)
-        async with open_writer(self.connection) as writer:
-            await writer.send(
-                [Parcel(self._home("features", name), [None], [stored.encode(ViewRequest(family, name))])]
-            )
+        await self._send(Parcel(self._home("features", name), [None], [stored.encode(ViewRequest(family, name))]))
         try:
             with suppress(TimeoutError):
                 async with asyncio.timeout(ANSWER_S):
@@ -124,6 +130,16 @@ class Feed:
             reader.close()
         raise DriftlineError("no worker answered: it is down, restoring, or far behind")
 
+    async def _send(self, parcel: Parcel) -> None:
+        """An open page asks every few seconds, and Kafka remembers each new producer for a day: so one is kept."""
+        async with self._writing:
+            writer, self._writer = self._writer, None  # it is used again only if this send succeeds
+            if writer is None:
+                await self._opened.aclose()
+                writer = await self._opened.enter_async_context(open_writer(self.connection))
+            await writer.send([parcel])
+            self._writer = writer
+
     async def _advance(self, reader: Reader, wanted: dict[TopicPartition, int]) -> None:
         for fetched in await reader.poll(wanted, 1.0):
             tp = fetched.tp
@@ -136,7 +152,11 @@ class Feed:
             await asyncio.sleep(0)
 
     def _note(self, tp: TopicPartition, record: Any) -> None:
-        event = report_of(record).event
+        try:
+            event = report_of(record).event
+        except (DecodeError, KeyError, TypeError):
+            log.warning("%s holds a message that is no worker's event, at offset %d", tp.topic, record.offset)
+            return
         opened_ms, closed_ms = record.timestamp, None
         if event.state == "closed":
             earlier = self._places.get(event.incident)

@@ -1,7 +1,12 @@
 "use strict";
 // The buttons that change something: feedback and mutes.
 
-const LENGTHS = [["3600", "for 1 hour"], ["28800", "for 8 hours"], ["86400", "for 1 day"], ["604800", "for 1 week"]];
+const LENGTHS = [
+  ["3600", "for 1 hour"],
+  ["28800", "for 8 hours"],
+  ["86400", "for 1 day"],
+  ["604800", "for 1 week"],
+];
 
 /** A row of buttons. Each of `actions` is [text, (act) => the form that the button opens]. */
 function actionBar(actions) {
@@ -11,7 +16,9 @@ function actionBar(actions) {
       const wasOpen = button.getAttribute("aria-expanded") === "true";
       collapse();
       button.setAttribute("aria-expanded", !wasOpen);
-      fill(panel, !wasOpen && open(act)).querySelector("input, button")?.focus();
+      fill(panel, !wasOpen && open(act))
+        .querySelector("input, button")
+        ?.focus();
     };
     const button = html("button", { "aria-expanded": "false", click }, text);
     return button;
@@ -34,26 +41,36 @@ function actionBar(actions) {
   return html("div.actions", html("div.line", buttons), panel);
 }
 
-const nameInput = (placeholder, value) => html("input", { placeholder, "aria-label": placeholder, maxlength: 200, value });
+const nameInput = (placeholder, value) =>
+  html("input", { placeholder, "aria-label": placeholder, maxlength: 200, value });
 
 function feedbackActions(incident) {
   const real = (act) => {
     const name = nameInput("Name for when it recurs (optional)");
     const send = () => act("feedback", { incident, real: true, name: name.value }, () => "Marked as real.");
-    return [note("This behaviour will never be learned as normal."), form(send, name, html("button.primary", "Mark as real"))];
+    return [
+      note("This behaviour will never be learned as normal."),
+      form(send, name, html("button.primary", "Mark as real")),
+    ];
   };
   const expected = (act) => {
     const send = () => act("feedback", { incident, real: false }, () => "Marked as expected.");
     const text = "This behaviour will stop alerting on this stream, and the incident closes.";
     return [note(text), form(send, html("button.primary", "Mark as expected"))];
   };
-  return [["It’s real", real], ["It’s expected", expected]];
+  return [
+    ["It’s real", real],
+    ["It’s expected", expected],
+  ];
 }
 
 function muteAction(stream, tags) {
   const open = (act) => {
     const scopes = [["stream", stream], ...Object.entries(tags).filter(([, value]) => value !== stream)];
-    const names = scopes.map(([name, value], i) => [String(i), i ? `every stream with ${name}=${value}` : "this stream"]);
+    const names = scopes.map(([name, value], i) => [
+      String(i),
+      i ? `every stream with ${name}=${value}` : "this stream",
+    ]);
     const [scope, length] = [choice("What to mute", names, "0"), choice("For how long", LENGTHS, "3600")];
     const send = () => {
       const chosen = Object.fromEntries([scopes[scope.value]]);
@@ -63,7 +80,10 @@ function muteAction(stream, tags) {
         html("button", { click: lift }, "Undo"),
       ]);
     };
-    return [note("Muted records open no incident and are not learned."), form(send, scope, length, html("button.primary", "Start mute"))];
+    return [
+      note("Muted records open no incident and are not learned."),
+      form(send, scope, length, html("button.primary", "Start mute")),
+    ];
   };
   return ["Mute", open];
 }

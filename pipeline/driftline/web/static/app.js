@@ -33,7 +33,9 @@ class Page {
 
   /** Draw what `load` gives, and again whenever that changes. Returns a function that asks at once. */
   watch(load, draw) {
-    let drawn, timer, turn = 0;
+    let drawn,
+      timer,
+      turn = 0;
     const refresh = async () => {
       const mine = ++turn;
       const isWanted = () => current === this && mine === turn;
@@ -91,7 +93,13 @@ function route() {
 /** The address stays as it is, so that a link from a page leads to its incident afterwards. */
 function logIn() {
   const page = new Page();
-  const token = html("input", { type: "password", "aria-label": "Token", placeholder: "Token", required: true, pattern: "\\s*[!-~]+\\s*" });
+  const token = html("input", {
+    type: "password",
+    "aria-label": "Token",
+    placeholder: "Token",
+    required: true,
+    pattern: "\\s*[!-~]+\\s*",
+  });
   const submit = () => {
     localStorage.setItem(TOKEN, token.value.trim());
     route();
@@ -99,7 +107,10 @@ function logIn() {
   page.warn(page, localStorage.getItem(TOKEN) && "That token is wrong.");
   localStorage.removeItem(TOKEN);
   const text = note("Give the token that driftline web was started with. This browser will remember it.");
-  page.show("Log in", html("section.card.login", html("h1", "Log in"), text, form(submit, token, html("button.primary", "Log in"))));
+  page.show(
+    "Log in",
+    html("section.card.login", html("h1", "Log in"), text, form(submit, token, html("button.primary", "Log in"))),
+  );
   token.focus();
 }
 

@@ -32,12 +32,15 @@ function timeChart(points, axis, { height, describe, label, holds }) {
   return drawing(height, (width) => {
     const bottom = height - CHART.bottom;
     const values = [...holds, ...points.flatMap((point) => [point.value, point.low, point.high])];
-    const y = scale(values, bottom, CHART.top, height > 170 ? 4 : 3);
+    const y = scale(values, bottom, CHART.top, height > 170 ? 5 : 4);
     const [left, right] = [labelWidth(y.ticks), width - CHART.right];
     const x = (time) => left + axis.place(time) * (right - left);
     const runs = splitAtGaps(points, axis.longest);
     const trace = (run, key) => run.map((point) => `${x(point.time)},${y(point[key])}`).join(" ");
-    const bands = splitAtGaps(points.filter((point) => point.hasBand), axis.longest);
+    const bands = splitAtGaps(
+      points.filter((point) => point.hasBand),
+      axis.longest,
+    );
     const dot = (point, kind, r) => svg(`circle.${kind}`, { cx: x(point.time), cy: y(point.value), r });
     const picture = svg(
       "svg",

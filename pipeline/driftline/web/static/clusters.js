@@ -11,7 +11,8 @@ function tellingPair({ features, clusters }) {
   const all = features.map((_, i) => i);
   const varying = all.filter((i) => main?.deviation[i] > 0);
   if (varying.length < 2) return [...new Set([...varying, ...all])].slice(0, 2);
-  const apart = (i) => Math.max(...clusters.map((c) => (c.share * Math.abs(c.mean[i] - main.mean[i])) / main.deviation[i]));
+  const apart = (i) =>
+    Math.max(...clusters.map((c) => (c.share * Math.abs(c.mean[i] - main.mean[i])) / main.deviation[i]));
   const worth = ([i, j]) => apart(i) + apart(j) + Math.abs(main.correlation[i][j]);
   const pairs = varying.flatMap((i) => varying.filter((j) => j > i).map((j) => [i, j]));
   return pairs.reduce((best, pair) => (worth(pair) > worth(best) ? pair : best));
@@ -21,23 +22,45 @@ function tellingPair({ features, clusters }) {
 function clusterChart({ features, clusters }, records, i, j, height) {
   const valueOf = (record, k) => record.cells.get(features[k].name)?.value;
   const dots = records
-    .map((record, n) => ({ record, x: valueOf(record, i), y: j === undefined ? (3 * n) / records.length - 1.5 : valueOf(record, j) }))
+    .map((record, n) => ({
+      record,
+      x: valueOf(record, i),
+      y: j === undefined ? (3 * n) / records.length - 1.5 : valueOf(record, j),
+    }))
     .filter((dot) => dot.x != null && dot.y != null);
   const at = (mean) => ({ x: mean[i], y: j === undefined ? 0 : mean[j] });
   const isKnown = (point) => point.x !== null && point.y !== null;
-  const shapes = clusters.filter((cluster) => isKnown(at(cluster.mean))).map((cluster) => ({
-    id: cluster.id,
-    outline: outline(at(cluster.mean), cluster.deviation[i], cluster.deviation[j] ?? 1, cluster.correlation[i][j] ?? 0),
-    path: [...cluster.trail, cluster].map((mark) => ({ ...at(mark.mean), time: mark.time })).filter(isKnown),
-  }));
+  const shapes = clusters
+    .filter((cluster) => isKnown(at(cluster.mean)))
+    .map((cluster) => ({
+      id: cluster.id,
+      outline: outline(
+        at(cluster.mean),
+        cluster.deviation[i],
+        cluster.deviation[j] ?? 1,
+        cluster.correlation[i][j] ?? 0,
+      ),
+      path: [...cluster.trail, cluster].map((mark) => ({ ...at(mark.mean), time: mark.time })).filter(isKnown),
+    }));
   const everything = [...dots, ...shapes.flatMap((shape) => [...shape.outline, ...shape.path])];
 
   return drawing(height, (width) => {
-    const y = scale(everything.map((point) => point.y), height - CHART.bottom, CHART.top, 5);
+    const y = scale(
+      everything.map((point) => point.y),
+      height - CHART.bottom,
+      CHART.top,
+      5,
+    );
     const [left, right] = [j === undefined ? CHART.right : labelWidth(y.ticks), width - CHART.right];
-    const x = scale(everything.map((point) => point.x), left, right, Math.max(2, Math.floor(width / 130)));
+    const x = scale(
+      everything.map((point) => point.x),
+      left,
+      right,
+      Math.max(2, Math.floor(width / 130)),
+    );
     const trace = (points) => points.map((point) => `${x(point.x)},${y(point.y)}`).join(" ");
-    const circle = (kind, point, r, text) => svg(`circle.${kind}`, { cx: x(point.x), cy: y(point.y), r }, svg("title", text));
+    const circle = (kind, point, r, text) =>
+      svg(`circle.${kind}`, { cx: x(point.x), cy: y(point.y), r }, svg("title", text));
     return svg(
       "svg",
       { width, height, role: "img", "aria-label": "Clusters and recent records" },
@@ -51,13 +74,15 @@ function clusterChart({ features, clusters }, records, i, j, height) {
         const kind = dot.record.anomaly ? "off" : `record.${hue(Math.max(dot.record.cluster, 0))}`;
         return circle(kind, dot, 3, `${moment(dot.record.time)}, score ${scoreText(dot.record.score)}`);
       }),
-      shapes.map(({ id, path }) => svg(
-        `g.${hue(id)}`,
-        svg("polyline.path", { points: trace(path) }),
-        path.slice(0, -1).map((mark) => circle("earlier", mark, 4, `Cluster ${id} at ${moment(mark.time)}`)),
-        circle("centre", path.at(-1), 9, `Cluster ${id} now`),
-        svg("text.centre-id", { x: x(path.at(-1).x), y: y(path.at(-1).y) + 4, "text-anchor": "middle" }, id),
-      )),
+      shapes.map(({ id, path }) =>
+        svg(
+          `g.${hue(id)}`,
+          svg("polyline.path", { points: trace(path) }),
+          path.slice(0, -1).map((mark) => circle("earlier", mark, 4, `Cluster ${id} at ${moment(mark.time)}`)),
+          circle("centre", path.at(-1), 9, `Cluster ${id} now`),
+          svg("text.centre-id", { x: x(path.at(-1).x), y: y(path.at(-1).y) + 4, "text-anchor": "middle" }, id),
+        ),
+      ),
     );
   });
 }
@@ -72,14 +97,28 @@ function outline(centre, spreadX, spreadY, correlation) {
 
 function clusterList({ features, clusters }, shown) {
   if (!clusters.length) return note("No clusters yet: the stream is warming up.");
-  return html("ul.clusters", clusters.map(({ id, share, mean, deviation, trail: [first] }) => html(
-    `li.${hue(id)}`,
-    html("p", html("b", `Cluster ${id}`), html("small", `${percent(share)} of records`)),
-    shown.map((i) => html(
-      "p",
-      html("span", features[i].name),
-      html("span.figure", `${number(mean[i], deviation[i])} ± ${number(deviation[i])}`),
-    )),
-    first && html("small", "Was at ", shown.map((i) => number(first.mean[i], deviation[i])).join(" / "), ", ", ago(first.time)),
-  )));
+  return html(
+    "ul.clusters",
+    clusters.map(({ id, share, mean, deviation, trail: [first] }) =>
+      html(
+        `li.${hue(id)}`,
+        html("p", html("b", `Cluster ${id}`), html("small", `${percent(share)} of records`)),
+        shown.map((i) =>
+          html(
+            "p",
+            html("span", features[i].name),
+            html("span.figure", `${number(mean[i], deviation[i])} ± ${number(deviation[i])}`),
+          ),
+        ),
+        first &&
+          html(
+            "small",
+            "Was at ",
+            shown.map((i) => number(first.mean[i], deviation[i])).join(" / "),
+            ", ",
+            ago(first.time),
+          ),
+      ),
+    ),
+  );
 }

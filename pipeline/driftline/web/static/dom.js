@@ -50,23 +50,26 @@ function tagList(tags) {
 }
 
 /** A box that draws itself at its width in pixels, so that text in a chart keeps its size. */
-customElements.define("drawing-box", class extends HTMLElement {
-  observer = new ResizeObserver(() => requestAnimationFrame(() => this.redraw()));
+customElements.define(
+  "drawing-box",
+  class extends HTMLElement {
+    observer = new ResizeObserver(() => requestAnimationFrame(() => this.redraw()));
 
-  connectedCallback() {
-    this.redraw();
-    this.observer.observe(this);
-  }
+    connectedCallback() {
+      this.redraw();
+      this.observer.observe(this);
+    }
 
-  disconnectedCallback() {
-    this.observer.disconnect();
-  }
+    disconnectedCallback() {
+      this.observer.disconnect();
+    }
 
-  redraw() {
-    if (!this.clientWidth || this.clientWidth === this.drawnAt) return;
-    this.drawnAt = this.clientWidth;
-    fill(this, this.draw(this.drawnAt));
-  }
-});
+    redraw() {
+      if (!this.clientWidth || this.clientWidth === this.drawnAt) return;
+      this.drawnAt = this.clientWidth;
+      fill(this, this.draw(this.drawnAt));
+    }
+  },
+);
 
 const drawing = (height, draw) => Object.assign(html("drawing-box", { style: { height: `${height}px` } }), { draw });

@@ -7,19 +7,22 @@ const nodeId = (node) => node.path.at(-1);
 const nodeName = (node) => node.label ?? `Mode ${nodeId(node)}`;
 
 function fleetPage(page, family, id) {
-  const [top, body] = [html("div"), html("div.stack")];
+  const [top, body] = [html("div.part"), html("div.stack")];
   let isShown = false;
 
   page.watch(source.fleet, (models) => {
     const model = models.find((each) => each.family === family) ?? models[0];
     if (!model) {
-      const remedy = source.isLive ? "`driftline rebuild` trains one from the workers’ history." : "Give `detect` one with --model.";
+      const remedy = source.isLive
+        ? "`driftline rebuild` trains one from the workers’ history."
+        : "Give `detect` one with --model.";
       return page.show("Fleet", html("h1", "Fleet"), html("p.empty", `There is no model of the fleet yet. ${remedy}`));
     }
     const { root, byId } = tree(model.nodes);
     const node = byId.get(Number(id)) ?? root;
     const href = (each) => link("fleet", model.family, ...each.path.slice(-1));
-    if (!isShown) page.show("Fleet", top, source.isLive && node !== root && actionBar([nameAction(model.family, node)]), body);
+    if (!isShown)
+      page.show("Fleet", top, source.isLive && node !== root && actionBar([nameAction(model.family, node)]), body);
     isShown = true;
 
     const families = models.map((each) => [each.family, each.family]);
@@ -30,7 +33,10 @@ function fleetPage(page, family, id) {
       html(
         "p.line.meta",
         models.length > 1 && choice("Family", families, model.family, (each) => (location.hash = link("fleet", each))),
-        above.map((each) => [html("a", { href: href(each) }, each === root ? "Fleet" : nodeName(each)), html("span", "›")]),
+        above.map((each) => [
+          html("a", { href: href(each) }, each === root ? "Fleet" : nodeName(each)),
+          html("span", "›"),
+        ]),
         node === root && source.isLive && `${model.family} · model version ${model.version}`,
       ),
       node === root
@@ -42,8 +48,18 @@ function fleetPage(page, family, id) {
       body,
       node.traits.length > 0 && card("What sets it apart", null, traitList(node)),
       node.children.length > 0 && [
-        card("Hierarchy", "width is the share of records", html("div.layers", blocks(node, node.share, href, LAYERS_SHOWN))),
-        html("div.card.flush", html("ol.rows", node.children.map((child, i) => html("li", nodeRow(child, i, href))))),
+        card(
+          "Hierarchy",
+          "width is the share of records",
+          html("div.layers", blocks(node, node.share, href, LAYERS_SHOWN)),
+        ),
+        html(
+          "div.card.flush",
+          html(
+            "ol.rows",
+            node.children.map((child, i) => html("li", nodeRow(child, i, href))),
+          ),
+        ),
       ],
     );
   });
@@ -57,12 +73,20 @@ function tree(nodes) {
 }
 
 function blocks(parent, whole, href, layers) {
-  return parent.children.map((node, i) => node.share >= LEAST_SHOWN * whole && html(
-    `div.block.${layers === LAYERS_SHOWN ? hue(i) : ""}`,
-    { style: { flexGrow: (1000 * node.share) / parent.share } },
-    html("a", { href: href(node), title: `${nodeName(node)}, ${percent(node.share)}` }, html("span", nodeName(node))),
-    layers > 1 && html("div.layers", blocks(node, whole, href, layers - 1)),
-  ));
+  return parent.children.map(
+    (node, i) =>
+      node.share >= LEAST_SHOWN * whole &&
+      html(
+        `div.block.${layers === LAYERS_SHOWN ? hue(i) : ""}`,
+        { style: { flexGrow: (1000 * node.share) / parent.share } },
+        html(
+          "a",
+          { href: href(node), title: `${nodeName(node)}, ${percent(node.share)}` },
+          html("span", nodeName(node)),
+        ),
+        layers > 1 && html("div.layers", blocks(node, whole, href, layers - 1)),
+      ),
+  );
 }
 
 function nodeRow(node, i, href) {
@@ -78,16 +102,19 @@ function nodeRow(node, i, href) {
 }
 
 function traitList({ traits }) {
-  return html("ul.traits", traits.map(({ name, value, parent_value: usual }) => {
-    const isNumber = typeof value === "number" && usual !== null;
-    const resolution = isNumber ? Math.abs(value - usual) : Infinity;
-    return html(
-      "li",
-      `${name} `,
-      html("b", isNumber && html("small", value > usual ? "▲ " : "▼ "), number(value, resolution)),
-      usual !== null && usual !== value && html("small", ` against ${number(usual, resolution)}`),
-    );
-  }));
+  return html(
+    "ul.traits",
+    traits.map(({ name, value, parent_value: usual }) => {
+      const isNumber = typeof value === "number" && usual !== null;
+      const resolution = isNumber ? Math.abs(value - usual) : Infinity;
+      return html(
+        "li",
+        `${name} `,
+        html("b", isNumber && html("small", value > usual ? "▲ " : "▼ "), number(value, resolution)),
+        usual !== null && usual !== value && html("small", ` against ${number(usual, resolution)}`),
+      );
+    }),
+  );
 }
 
 function nameAction(family, node) {

@@ -42,7 +42,11 @@ function range(low, high) {
 /** A length of time that begins at `from`. */
 function duration(seconds, from = FIRST_REAL_TIME) {
   if (isRow(from)) return count(Math.round(seconds), "row");
-  for (const [unit, size] of [["d", 86400], ["h", 3600], ["min", 60]]) {
+  for (const [unit, size] of [
+    ["d", 86400],
+    ["h", 3600],
+    ["min", 60],
+  ]) {
     if (seconds >= 2 * size) return `${Math.round(seconds / size)} ${unit}`;
   }
   return `${Math.round(seconds)} s`;

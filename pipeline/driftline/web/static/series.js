@@ -4,23 +4,29 @@
 const MOST_RECORDS = 240;
 const LONGEST_STEP = 8; // in usual gaps between records; a longer one is drawn shortened
 
-/** The known records and a view's, in order of time. Where both have a time, the known record stands. */
-function withView(known, view) {
-  const times = new Set(known.map((record) => record.time));
-  const records = view.time.map((time, i) => ({
+function recordsOf(view) {
+  return view.time.map((time, i) => ({
     time,
     score: view.score[i],
     anomaly: view.anomaly[i],
     cluster: view.cluster[i],
     cells: new Map(view.features.map((f) => [f.name, { value: f.value[i], low: f.low[i], high: f.high[i] }])),
   }));
+}
+
+/** Both in order of time. Where both have a time, the known record stands. */
+function withRecords(known, records) {
+  const times = new Set(known.map((record) => record.time));
   return [...known, ...records.filter((record) => !times.has(record.time))].sort((a, b) => a.time - b.time);
 }
 
 /** Places from 0 to 1 for the records' times and for `incident`, whose end is null while it is open. */
 function timeAxis(records, incident) {
   const times = [...new Set(records.map((record) => record.time))];
-  const steps = times.slice(1).map((time, i) => time - times[i]).sort((a, b) => a - b);
+  const steps = times
+    .slice(1)
+    .map((time, i) => time - times[i])
+    .sort((a, b) => a - b);
   const longest = LONGEST_STEP * (steps[steps.length >> 1] ?? 1);
   const marks = incident ? [incident.start, incident.end ?? incident.start + (incident.isSilence ? longest : 0)] : [];
   const knots = [...new Set([...times, ...marks])].sort((a, b) => a - b);

@@ -52,9 +52,16 @@ function reportSource(report) {
     report,
     status: async () => ({ name: report.name, status: "report" }),
     incidents: async (query) => search(query),
-    incident: async (id) => need(report.incidents.find((each) => each.row.incident === id), "that incident"),
+    incident: async (id) =>
+      need(
+        report.incidents.find((each) => each.row.incident === id),
+        "that incident",
+      ),
     stream: async (family, name) =>
-      need(report.streams.find((each) => each.stream === name && (!family || each.family === family)), "that stream"),
+      need(
+        report.streams.find((each) => each.stream === name && (!family || each.family === family)),
+        "that stream",
+      ),
     fleet: async () => report.fleet,
   };
 }
