@@ -1,5 +1,6 @@
 """What one message may hold. Together these keep a packed record under 900 KB."""
 
+import re
 from collections.abc import Collection
 
 MAX_MESSAGE_BYTES = 4 << 20
@@ -20,6 +21,9 @@ LIST_FIELDS = "; its other fields are: "
 # In place of a reason: --include or --exclude skips the record, and nothing is wrong with it.
 NOT_CHOSEN = "not chosen"
 
+_DETAILS = re.compile(r""" \(.*|: ['"].*|; its .*""", re.DOTALL)
+_QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""")
+
 
 class Unusable(Exception):
     """One message or row cannot become a record. The text says why."""
@@ -39,6 +43,11 @@ def check_names(names: Collection[str]) -> None:
 def check_count(n_records: int) -> None:
     if n_records > MAX_RECORDS:
         raise Unusable(f"more than {MAX_RECORDS:,} records in one message")
+
+
+def cause_of(reason: str) -> str:
+    """A reason without what is particular to one message, so that like reasons are equal."""
+    return _DETAILS.sub("", reason if reason.startswith("no value for") else _QUOTED.sub("'…'", reason))
 
 
 def quote(value: object) -> str:

@@ -30,8 +30,8 @@ class Reject(NamedTuple):
 class Decoder:
     """Keep one for the life of the process: it gets faster once it has seen a topic's messages."""
 
-    def __init__(self, reading: Reading) -> None:
-        self.account = Account()
+    def __init__(self, reading: Reading, account: Account | None = None) -> None:
+        self.account = account or Account()
         Assembler("", reading, self.account)  # wrong settings fail now, not at the first message
         self._reading = reading
         self._topics: dict[str, tuple[Parser, Assembler]] = {}

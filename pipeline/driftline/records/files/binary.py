@@ -11,8 +11,7 @@ from driftline.errors import DriftlineError
 from driftline.records.limits import MAX_MESSAGE_BYTES, TOO_LONG
 
 _MSGPACK = re.compile(rb"(?:[\x81-\x8f]|\xde..)[\xa1-\xbf\xd9]", re.DOTALL)  # a map, and its first name
-# Metrics, their length, and then a resource or a scope with its own length and first field.
-_OTLP = rb"\n[\x80-\xff]{0,3}[\x01-\x7f][\n\x12](?:\0\x12|[\x80-\xff]{0,3}[\x01-\x7f][\n\x12])"
+_OTLP = rb"\n[\x80-\xff]{0,3}[\x01-\x7f][\n\x12\x1a]"  # a resource's metrics, their length, and any of their fields
 _ONE_OTLP, _FRAMED_OTLP = re.compile(_OTLP), re.compile(rb"\0..." + _OTLP, re.DOTALL)
 _NOT_TEXT = re.compile(rb"[\0-\x08\x0e-\x1f]")
 
