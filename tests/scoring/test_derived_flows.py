@@ -12,6 +12,7 @@ from driftline.scoring.entries import Feedback, Mute
 from driftline.scoring.scorer import Scorer
 from driftline.scoring.state import State
 from driftline.settings import Detection
+from tests.support.commands import detect
 from tests.support.features import batch_of, features
 from tests.support.telemetry import START
 
@@ -123,8 +124,30 @@ def test_an_attack_is_found_when_its_rows_come_late_and_among_others(attack):
     assert surges([row for pair in rows for row in pair[::-1]])[0].time - START < 60
 
 
-def test_many_destinations_that_answer_are_no_scan():
-    assert not surges([row | {FAILED: 0} for row in sweep(0)])
+def test_a_scan_and_a_flood_in_a_zeek_log_name_their_sources(tmp_path):
+    attacks = [row | {"host": "10.0.0.66"} for row in port_scan(900)] + [r | {"host": "10.0.0.2"} for r in flood(1800)]
+    rows = sorted([*browsing(800, "10.0.0.1"), *browsing(9, "10.0.0.2"), *attacks], key=lambda row: row["time"])
+    lines = ["#separator \\x09", "#path\tconn", "#fields\tts\tid.orig_h\tid.resp_h\tid.resp_p\tconn_state\tresp_bytes"]
+    for row in rows:
+        values = row["time"], row["host"], row[TO], row[PORT], "REJ" if row[FAILED] else "SF", row[BYTES]
+        lines.append("\t".join(map(str, values)))
+    path = tmp_path / "conn.log"
+    path.write_text("\n".join(lines) + "\n")
+
+    scan, flooding = (e for e in detect(path, "--format", "zeek")[1] if (e["kind"], e["state"]) == ("surge", "opened"))
+    assert (scan["tags"]["id.orig_h"], flooding["tags"]["id.orig_h"]) == ("10.0.0.66", "10.0.0.2")
+    assert scan["summary"] == "10.0.0.66 tried 25 ports within a minute, and 100% of its connections failed"
+    assert "10.0.0.2 made 400 connections within a minute" in flooding["summary"]
+
+
+@pytest.mark.parametrize("failed", [0, np.nan])
+def test_many_destinations_are_no_scan_unless_they_are_known_to_fail(failed):
+    assert not surges([row | {FAILED: failed} for row in sweep(0)])
+
+
+def test_a_smaller_flood_counts_if_it_fails():
+    assert not surges(flood(0, 200))
+    assert surges([row | {FAILED: 1} for row in flood(0, 200)])
 
 
 def test_a_nightly_flood_becomes_a_habit_and_a_far_larger_one_is_still_found():

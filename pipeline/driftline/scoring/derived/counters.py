@@ -10,6 +10,7 @@ from driftline.records.batch import Batch
 from driftline.scoring.derived.plan import AS_IS, COUNTER, GUESSED, NAMED_LIKE_ID, SUM, Plan
 from driftline.scoring.derived.series import GAUGE, SEQUENCE, SERIES, UNDECIDED, YOUNG, declared_rate, guess, rests
 from driftline.scoring.streams import MAX_FEATURES
+from driftline_models.mixture.compiled import kernel
 
 HIDDEN, HAS_RATE = 1, 2
 
@@ -47,7 +48,7 @@ class Counters:
         while True:
             record, self._used, edited = _follow(
                 self._shelves, self._series, self._used, record, slots, *cells,
-                plan.treatment, plan.key, plan.divisor, plan.signature, *edits,
+                plan.treatment, plan.key, plan.divisor, plan.signature, *edits, np.empty((3, len(plan.key)), np.int64),
             )  # fmt: skip
             is_edited |= edited
             if record == batch.size:
@@ -101,7 +102,7 @@ def _repack(shelves: np.ndarray, series: np.ndarray, into: np.ndarray) -> int:
     return used
 
 
-@numba.njit(cache=True, error_model="numpy")
+@kernel
 def _follow(
     shelves: np.ndarray,
     series: np.ndarray,
@@ -119,10 +120,12 @@ def _follow(
     flags: np.ndarray,
     rates: np.ndarray,
     anew: np.ndarray,
+    scratch: np.ndarray,
 ) -> tuple[int, int, bool]:
     """Go on from the record `first`. Returns the record that found `series` full, or else the number of records."""
-    active, places = np.empty(len(key), np.int64), np.empty(len(key), np.int64)
-    cell_of = np.full(len(key), -1)  # each field's latest cell that has a rate
+    active, places = scratch[0], scratch[1]  # a record's cells that need work, and where their series are
+    cell_of = scratch[2]  # each field's latest cell that has a rate
+    cell_of[:] = -1
     end, is_edited = width[:first].sum(), False
     for record in range(first, len(slots)):
         start, end = end, end + width[record]

@@ -24,8 +24,10 @@ WORDS = 8  # of 64 bits in a bitmap, which counts up to about 3,000 distinct val
 CONNECTIONS, DESTINATIONS, PORTS, FAILED_SHARE = range(len(FLOW_FEATURES))
 
 # A surge is a source's traffic above both a floor and a multiple of what it makes a habit of.
-FLOORS = (400.0, 40.0, 25.0)  # connections, destinations and ports in a minute
-SCAN_FAILS = 0.5  # many destinations or ports count only if this share of the connections fail
+# The floors are connections, destinations and ports in a minute.
+FLOORS = (400.0, math.inf, math.inf)  # many ports may be a server's answers to its clients
+FLOORS_WHEN_FAILING = (150.0, 40.0, 25.0)
+FAILING_FROM = 0.5  # of the connections
 HABIT_MARGIN = 4.0
 SPELL_S = 3600.0  # a level is a habit once it has been reached in two spells
 HABIT_FADING = 0.5 ** (1 / 168)  # per spell in which the source sends
@@ -133,9 +135,10 @@ def _measure(
             values[i, FAILED_SHARE] = (minute.failures + weight * earlier.failures) / values[i, CONNECTIONS]
 
         _end_spell(source, times[i])
+        floors = FLOORS_WHEN_FAILING if values[i, FAILED_SHARE] >= FAILING_FROM else FLOORS
         for column in range(len(FLOORS)):
-            limits[i, column] = max(FLOORS[column], HABIT_MARGIN * source.habit[column])
-            if values[i, column] > 0 and (column == CONNECTIONS or not values[i, FAILED_SHARE] < SCAN_FAILS):
+            limits[i, column] = max(floors[column], HABIT_MARGIN * source.habit[column])
+            if values[i, column] > 0 and floors[column] < math.inf:
                 excess[i, column] = values[i, column] / limits[i, column]
                 source.spell_peak[column] = max(source.spell_peak[column], values[i, column])
     return values, is_late, excess, limits

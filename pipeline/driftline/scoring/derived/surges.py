@@ -35,7 +35,7 @@ def judge(
     return since, changed
 
 
-def describe(traffic: Traffic, flow: int, source: str) -> tuple[str, list[Blame]]:
+def describe(traffic: Traffic, flow: int, stream: str) -> tuple[str, list[Blame]]:
     """The summary and the features of the incident that this flow opens."""
     values, limits, excess = traffic.values[flow].tolist(), traffic.limits[flow].tolist(), traffic.excess[flow]
     order = [column for column in np.argsort(-excess, kind="stable").tolist() if excess[column]]
@@ -43,4 +43,5 @@ def describe(traffic: Traffic, flow: int, source: str) -> tuple[str, list[Blame]
     blamed = [Blame(FLOW_FEATURES[c], round(values[c], 1), None, None, limits[c], shares[c]) for c in order]
     what = ("made {:,.0f} connections", "tried {:,.0f} destinations", "tried {:,.0f} ports")[order[0]]
     failed = "" if math.isnan(values[FAILED_SHARE]) else f", and {values[FAILED_SHARE]:.0%} of its connections failed"
+    source = stream.rpartition("=")[2]  # a format's stream is named like "conn,id.orig_h=10.0.0.9"
     return f"{source} {what.format(values[order[0]])} within a minute{failed}", blamed
