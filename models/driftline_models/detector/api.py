@@ -28,12 +28,12 @@ class Change(NamedTuple):
     opened_at: float
     score: float
     peak: float
-    reason: str  # why it closed: "recovered" or "new-normal"; empty on opening
+    reason: str  # why it closed: "recovered", "new-normal" or "expected"; empty on opening
     expected: np.ndarray  # NaN for text, as are `low` and `high`
     low: np.ndarray
     high: np.ndarray
     share: np.ndarray  # of the blame; sums to 1
-    signature: bytes  # the behaviour, for `Bank.feedback`
+    signature: bytes  # the behaviour, for `Bank.feedback`; on closing, as it was at its peak
     mark: int  # of the feedback that called this behaviour real, or 0
 
 

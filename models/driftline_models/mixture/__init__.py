@@ -1,7 +1,7 @@
 """A Gaussian mixture for each stream, whose weights decay with time (after Nissenbaum's decayed EM)."""
 
 from driftline_models.mixture.layout import new_row, new_scratch, slots_of
-from driftline_models.mixture.state import Cluster, clusters_of, process, widen
+from driftline_models.mixture.state import Cluster, clusters_of, process, restore, settings_of, widen
 from driftline_models.mixture.step import (
     assign,
     cluster_age,
@@ -34,6 +34,8 @@ __all__ = [
     "present_features",
     "process",
     "residual",
+    "restore",
+    "settings_of",
     "slots_of",
     "surprise",
     "widen",

@@ -66,6 +66,26 @@ def clusters_of(row: np.ndarray) -> list[Cluster]:
     return clusters
 
 
+def settings_of(row: np.ndarray) -> np.ndarray:
+    """The start of a row, which is the same for all rows made with the same arguments."""
+    return row[: L.LEARNED]
+
+
+def restore(saved: np.ndarray, width: int, clusters: int | None, half_life: float | None) -> np.ndarray:
+    """A saved row under another half-life. Kernels trust a row's header, so anything else is refused."""
+    row = L.new_row(width, clusters, half_life)
+    if len(saved) < L.ROW_HEADER:
+        raise ValueError("the saved mixture is cut short.")
+    like = L.new_row(width, clusters, saved[L.HALF_LIFE] or None)
+    if len(saved) != len(like) or not np.array_equal(settings_of(saved), settings_of(like)):
+        raise ValueError("the saved mixture is damaged, or has other features or clusters.")
+    kept = min(len(row), len(saved))
+    row[L.LEARNED : kept] = saved[L.LEARNED : kept]
+    if len(row) != len(saved):  # the buffer has another length, so a sample in progress starts again
+        row[L.SAMPLED] = row[L.FORESIGHT] = 0
+    return row
+
+
 def widen(row: np.ndarray, width: int) -> np.ndarray:
     """A row with more features after the present ones, which keeps what was learned."""
     known = int(row[L.WIDTH])

@@ -1,0 +1,213 @@
+"""A stream's state: one row of bytes, cut into typed parts. Apart from the mixture, it starts as zeros.
+
+Wherever there is one entry per feature, numbers come before texts.
+"""
+
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from driftline_models.detector.compiled import inline
+
+STATE_VERSION = 1
+
+Record: TypeAlias = Any  # one element of a structured array, which kernels change in place
+
+# The views: ways of being strange, each with a statistic and a tail of its own.
+BROAD, SHARP, SHIFT, JOINT, MODE = range(5)
+VIEWS = 5
+TAIL_BINS = 48
+LESSONS = 4
+TEXT_PLACES = 32
+CYCLES = 2  # the day and the week
+
+STREAM = np.dtype(
+    [
+        ("format", "i8"),  # a checksum of the version and the shape
+        ("seen", "f8"),  # records that were in order and not muted
+        # The clock:
+        ("clock", "f8"),
+        ("previous_clock", "f8"),
+        ("ticks", "f8"),  # records that moved it
+        ("interval", "f8"),  # mean seconds per record
+        ("long_gap", "f8"),  # fading peak of the gaps
+        ("strays", "i4"),  # late records in a row
+        ("is_resuming", "i4"),  # after an outage or a mute, the last value is no guide to this one
+        ("zone", "f8"),  # offset of local time
+        ("zone_change", "f8"),  # the old offset less the present one
+        ("zone_changed_at", "f8"),
+        ("visit", "i8", (CYCLES,)),  # the slot being visited, counted from the epoch
+        # The evidence:
+        ("smooth", "f8", (VIEWS,)),
+        ("serial", "f8"),  # 0 for independent records, 1 for a time series
+        ("unrest", "f8"),  # recent mean of the surprise
+        ("related", "f8"),  # records that the covariance rests on
+        ("until_inversion", "i4"),
+        ("mode", "i4"),  # the mixture's slot that the stream was last in
+        # The incident:
+        ("phase", "i4"),
+        ("is_shown", "i4"),  # an episode of expected behaviour is not
+        ("opened_at", "f8"),
+        ("has_opened", "i4"),
+        ("calm", "i4"),  # quiet records in a row
+        ("peak", "f8"),
+        ("mark", "i8"),
+        ("held", "f8"),  # records kept from learning, less those forgiven since
+        ("alarms", "f8"),  # fading count of incidents
+        # Feedback:
+        ("taught", "i4"),
+        ("has_new_lesson", "i4"),  # since the incident opened
+        ("marks", "i8", (LESSONS,)),  # 0 for expected behaviour
+    ]
+)
+
+TAIL = np.dtype(
+    [
+        ("above", "f4", (TAIL_BINS,)),  # decayed count of records in each bin or a higher one
+        ("start", "f4"),  # where the fitted tail takes over from the counts
+        ("surprise", "f4"),  # nats, at `start`
+        ("length", "f4"),  # mean excess over `start`
+        ("since_refit", "i4"),
+    ]
+)
+
+FEATURE = np.dtype(
+    [
+        # In the feature's units:
+        ("level", "f8"),  # with the patterns taken out
+        ("last", "f8"),
+        ("former", "f4", (2,)),  # levels that were normal before, less `level`; 0 for none
+        ("spread", "f4"),  # standard deviation
+        ("stride", "f4"),  # the usual size of a change, when there is one
+        ("excursion", "f4"),  # the largest residual of the present episode
+        ("farthest", "f4"),  # the largest of past episodes, fading
+        ("reach", "f4"),  # the second largest
+        ("recent", "f4"),  # fast average of the residual
+        ("fault", "f4"),  # the deviation at the peak of the incident
+        ("lessons", "f4", (LESSONS,)),  # the deviation in each behaviour that was given feedback
+        # In standard deviations:
+        ("persistence", "f4"),  # covariance of the residual and `recent`
+        ("recent_variance", "f4"),
+        ("jump_variance", "f4"),
+        ("near", "f4"),  # the two averages whose difference shows a shift
+        ("far", "f4"),
+        ("shift_variance", "f4"),
+        # Counts, which fade together:
+        ("count", "f4"),
+        ("moves", "f4"),
+    ],
+    align=True,
+)
+
+# What a number knows of one cycle as a whole, and its readings in the slot being visited.
+PATTERN = np.dtype(
+    [
+        ("anchor", "f8"),  # the slots' centres are measured from here; 0 until the first reading
+        ("earned", "f4"),  # how much of the pattern deserves to be used
+        ("gain", "f4"),  # how much is
+        ("recent_actual", "f4"),
+        ("recent_centre", "f4"),
+        ("agreement", "f4"),
+        ("energy", "f4"),
+        ("count", "u2"),
+        ("outliers", "u2"),
+        ("total", "f4"),
+        ("tamed_total", "f4"),  # with outliers pulled in
+        ("peak", "f4"),  # the largest residual
+    ]
+)
+
+TEXT = np.dtype(
+    [("hashes", "u4", (TEXT_PLACES,)), ("counts", "f4", (TEXT_PLACES,)), ("total", "f4"), ("novelty", "f4")]
+)
+
+# Working memory: what the present record shows of one feature.
+READING = np.dtype(
+    [
+        ("is_known", "i4"),  # the value is there and fit for use, and the feature has a baseline
+        ("counts", "i4"),  # and no rule sets it aside
+        # In the feature's units:
+        ("value", "f8"),  # NaN if missing; rarity for text
+        ("season", "f8", (CYCLES,)),
+        ("level", "f8"),
+        ("residual", "f8"),
+        ("scale", "f8"),
+        ("width", "f8"),  # the factor by which the scale widens at this time of day or week
+        # In standard deviations:
+        ("z", "f8"),
+        ("jump", "f8"),
+        ("jump_scale", "f8"),
+        ("shift", "f8"),
+        ("shift_scale", "f8"),
+        ("given", "f8"),  # the residual given all other features'
+        ("given_scale", "f8"),
+        ("evidence", "f8", (VIEWS,)),
+        # Set only for a record that needs explaining:
+        ("expected", "f8"),
+        ("margin", "f8"),
+        ("blame", "f8"),
+    ]
+)
+
+
+class Shape(NamedTuple):
+    """The sizes of a row's parts, and the byte at which each starts."""
+
+    n_numbers: int
+    daily_slots: int
+    weekly_slots: int
+    block: int  # features per block of the covariance
+    features: int
+    patterns: int
+    slots: int
+    texts: int
+    relations: int
+    mixture: int
+    end: int
+
+
+class Parts(NamedTuple):
+    stream: np.ndarray  # (1,) STREAM
+    tails: np.ndarray  # (VIEWS,) TAIL
+    features: np.ndarray  # (n_features,) FEATURE
+    patterns: np.ndarray  # (n_numbers * CYCLES,) PATTERN
+    slots: np.ndarray  # (n_slots * n_numbers,) uint32: the day's, then the week's
+    texts: np.ndarray  # (n_texts,) TEXT
+    relations: np.ndarray  # (n_blocks * 2 * block * block,) float32: each block's covariance and precision
+    mixture: np.ndarray  # float64
+
+
+_TAILS = STREAM.itemsize
+_ONE_BLOCK_UP_TO = 64  # features
+_FULL_DETAIL_UP_TO = 512  # features; a wider stream has coarser parts, to bound its size
+
+
+def shape_of(n_numbers: int, n_texts: int, mixture_bytes: int) -> Shape:
+    width = n_numbers + n_texts
+    daily, weekly, block = (96, 84, 16) if width <= _FULL_DETAIL_UP_TO else (24, 0, 4)
+    if width <= _ONE_BLOCK_UP_TO:
+        block = max(width, 1)
+    sizes = [
+        _TAILS + VIEWS * TAIL.itemsize,
+        width * FEATURE.itemsize,
+        n_numbers * CYCLES * PATTERN.itemsize,
+        n_numbers * (daily + weekly) * 4,
+        n_texts * TEXT.itemsize,
+        -(-width // block) * 2 * block * block * 4,
+        mixture_bytes,
+    ]
+    return Shape(n_numbers, daily, weekly, block, *np.cumsum(sizes).tolist())
+
+
+@inline
+def parts_of(row: np.ndarray, shape: Shape) -> Parts:
+    return Parts(
+        row[:_TAILS].view(STREAM),
+        row[_TAILS : shape.features].view(TAIL),
+        row[shape.features : shape.patterns].view(FEATURE),
+        row[shape.patterns : shape.slots].view(PATTERN),
+        row[shape.slots : shape.texts].view(np.uint32),
+        row[shape.texts : shape.relations].view(TEXT),
+        row[shape.relations : shape.mixture].view(np.float32),
+        row[shape.mixture : shape.end].view(np.float64),
+    )
