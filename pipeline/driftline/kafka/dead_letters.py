@@ -8,6 +8,10 @@ from aiokafka import TopicPartition, errors
 
 from driftline.kafka.internals.writer import Parcel, Writer
 
+HEADER_PREFIX = "__streams.errors."
+# The message's own Kafka timestamp, which may be its only time. A letter without it does not hold its message.
+TIMESTAMP_HEADER = "driftline.timestamp"
+
 log = logging.getLogger(__name__)
 
 
@@ -36,8 +40,10 @@ class DeadLetters:
             "partition": tp.partition,
             "offset": record.offset,
         }
-        headers = [(f"__streams.errors.{name}", str(fact).encode(errors="replace")) for name, fact in facts.items()]
-        return (record.key, record.value, [*record.headers, *headers]) if fits else (None, b"", headers)
+        headers = [(HEADER_PREFIX + name, str(fact).encode(errors="replace")) for name, fact in facts.items()]
+        if not fits:
+            return None, b"", headers
+        return record.key, record.value, [*record.headers, *headers, (TIMESTAMP_HEADER, b"%d" % record.timestamp)]
 
 
 def _size(record: Any) -> int:
