@@ -12,6 +12,11 @@ from driftline.errors import DriftlineError
 from driftline.settings import Connection
 
 _PROBE_TIMEOUT_S = 3.0
+_DENIALS = {  # aiokafka gives each the name of what was asked for
+    errors.TopicAuthorizationFailedError: "use the topic",
+    errors.GroupAuthorizationFailedError: "use the group",
+    errors.TransactionalIdAuthorizationFailed: "use the transactional id",
+}
 
 
 @cache
@@ -19,12 +24,22 @@ def tls_context(connection: Connection) -> ssl.SSLContext | None:
     files = [path for path in (connection.tls_ca, connection.tls_cert, connection.tls_key) if path]
     if not (connection.tls or files):
         return None
+    if connection.tls_key and not connection.tls_cert:
+        raise DriftlineError("--tls-key needs --tls-cert")
+    for path in files:
+        path.open().close()  # OpenSSL would not say which file it cannot open
     try:
         context = ssl.create_default_context(cafile=connection.tls_ca)
-        if connection.tls_cert or connection.tls_key:
-            context.load_cert_chain(connection.tls_cert or "", connection.tls_key, password="")
-    except OSError as error:
-        raise DriftlineError(f"cannot use {', '.join(map(str, files))} for TLS: {error.strerror}") from error
+    except ssl.SSLError as error:
+        raise DriftlineError(f"--tls-ca {connection.tls_ca} holds no PEM certificate") from error
+    try:
+        if connection.tls_cert:
+            context.load_cert_chain(connection.tls_cert, connection.tls_key, password="")  # or it would prompt
+    except ssl.SSLError as error:
+        raise DriftlineError(
+            f"{connection.tls_cert} must hold a PEM certificate, and {connection.tls_key or 'it'} "
+            "that certificate's key, with no passphrase"
+        ) from error
     return context
 
 
@@ -39,6 +54,16 @@ def security_options(connection: Connection) -> dict[str, Any]:
         "sasl_plain_username": connection.sasl_user,
         "sasl_plain_password": connection.sasl_password,
     }
+
+
+def denied(action: str) -> DriftlineError:
+    return DriftlineError(f"Kafka does not allow this user to {action}; `driftline topics` prints what it needs")
+
+
+def explain_failure(error: errors.KafkaError) -> DriftlineError:
+    if action := _DENIALS.get(type(error)):
+        return denied(" ".join([action, *map(str, error.args)]))
+    return DriftlineError(f"Kafka failed a request: {error}")
 
 
 async def explain_refusal(connection: Connection, failure: Exception) -> str:
