@@ -76,7 +76,7 @@ def test_a_known_gauge_is_never_a_counter_or_an_identifier():
 def test_a_busy_counter_is_recognised_and_its_totals_are_withheld_meanwhile(scale, recognised_at):
     values = [total * scale for total in totals(100)]
     seen = features(regular(n=values))
-    assert seen[4:recognised_at] == [{}] * (recognised_at - 4)
+    assert seen[recognised_at // 2 : recognised_at] == [{}] * (recognised_at // 2)
     assert seen[recognised_at:] == [{"rate(n)": (b - a) / STEP_S} for a, b in pairwise(values[recognised_at - 1 :])]
 
 
@@ -103,9 +103,10 @@ def test_a_counter_that_was_flat_for_long_is_recognised_once_it_moves():
         [3, 2, 4, 3, *range(4, 900, 3)],
         list(range(-900, -1, 3)),
         [0, 9, 0, 0] * 80,
+        [20 + i // 5 / 10 for i in range(3000)],
         np.random.default_rng(1).normal(50, size=300).tolist(),
     ],
-    ids=["constant", "one step", "a long climb after falls", "negative", "spikes", "noise"],
+    ids=["constant", "one step", "a long climb after falls", "negative", "spikes", "a slowly warming sensor", "noise"],
 )
 def test_a_gauge_passes_unchanged(values):
     assert features(regular(x=values)) == [{"x": value} for value in values]
@@ -144,7 +145,11 @@ def test_a_second_clock_is_left_out_even_beside_a_wrong_date(per_second):
 
 def test_a_number_that_rises_by_one_is_left_out_until_it_counts_something_else():
     seen = features(regular(n=[*range(60), 100, 101]))
-    assert seen[4:] == [{}] * 56 + [{"rate(n)": 4.1}, {"rate(n)": 0.1}]
+    assert seen[8:] == [{}] * 52 + [{"rate(n)": 4.1}, {"rate(n)": 0.1}]
+
+
+def test_a_counter_that_rises_by_one_now_and_then_is_no_sequence_number():
+    assert features(regular(n=[i // 3 for i in range(100)]))[-2:] == [{"rate(n)": 0}, {"rate(n)": 0.1}]
 
 
 def test_plain_gauges_come_back_as_the_same_batch():
@@ -178,6 +183,7 @@ def test_many_streams_that_gain_fields_keep_their_own_counters():
 def test_every_field_gets_a_verdict_in_its_own_family():
     rows = regular(
         **{COUNT: totals(60), SUM: totals(60), mark("to", Role.DESTINATION): "ab" * 30},
+        **{mark("sent", Role.GAUGE): totals(60)},
         bytes=totals(60),
         load=[2, 1] * 30,
         size=[7] * 60,
@@ -188,7 +194,7 @@ def test_every_field_gets_a_verdict_in_its_own_family():
     )
     found = verdicts(batch_of([*rows, {"time": START, "family": "g", "bytes": -1}]))
     assert {name: verdict.use for (family, name), verdict in found.items() if family == "f"} == {
-        **{"wait.count": "rate", "wait.mean": "mean", "to": "flow", "bytes": "rate", "load": "number"},
+        **{"wait.count": "rate", "wait.mean": "mean", "to": "flow", "sent": "flow", "bytes": "rate", "load": "number"},
         **{"size": "number", "pid": "left out", "n": "left out", "state": "category", "trace": "left out"},
     }
     assert [key for key in found if key[0] == "g"] == [("g", "bytes")]
@@ -202,7 +208,7 @@ def messy_rows(draw):
     """Three streams of counters, gauges and flows, with absent fields, wild values and times out of order."""
     rng = np.random.default_rng(draw(st.integers(0, 2**32)))
     mess = draw(st.sampled_from([0.0, 0.02, 0.3]))
-    climbing = [COUNTER, COUNT, SUM, "a", "b", "id"]
+    climbing = [COUNTER, COUNT, SUM, "a", "b", "id", mark("size", Role.GAUGE)]
     names = draw(st.sets(st.sampled_from([*climbing, "x", "y", "state", mark("to", Role.DESTINATION)]), min_size=1))
     rows = []
     for i in range(draw(st.integers(1, 300))):

@@ -48,31 +48,54 @@ def surges(rows, state=None):
     return [report.event for report in reports if report.event.kind == "surge"]
 
 
+def recent(rows):
+    """Each flow's counts and totals, with the logarithms undone."""
+    return [
+        {name.split(".")[1].rstrip(")"): 10**value if "log10" in name else value for name, value in row.items()}
+        for row in features(rows)
+    ]
+
+
+def counts(rows):
+    return [{name: value for name, value in row.items() if name != "bytes"} for row in recent(rows)]
+
+
 def test_a_flow_gains_its_sources_last_minute_and_loses_what_only_identifies():
     rows = [flow(1), flow(2, host="b"), flow(3, port=80, failed=1), flow(4, "other"), flow(5, "third", size=9)]
-    assert features(rows)[-1] == {
-        "bytes": 9,
-        "recent.connections": 4,
-        "recent.destinations": 3,
-        "recent.ports": 2,
-        "recent.failed_share": 0.25,
-    }
+    assert features(rows)[-1] == pytest.approx(
+        {
+            "log10(recent.bytes)": 1,
+            "log10(recent.connections)": np.log10(4),
+            "log10(recent.destinations)": np.log10(3),
+            "log10(recent.ports)": np.log10(2),
+            "recent.failed_share": 0.25,
+        }
+    )
+
+
+def test_amounts_add_up_and_fade_in_ten_minutes_and_a_late_one_counts_in_full():
+    seen = recent([flow(0, size=100), flow(0, size=900), flow(600, size=5), flow(-9000, size=70)])
+    assert [row["bytes"] - 1 for row in seen] == pytest.approx([100, 1000, 1000 / np.e + 5, 1000 / np.e + 75])
+
+
+def test_a_gauge_in_a_record_that_is_no_flow_stays_as_it_is():
+    assert features([flow(0), {"time": START, "host": "b", BYTES: 7}])[1] == {"bytes": 7}
 
 
 def test_what_a_format_does_not_tell_is_missing():
-    assert features([{"time": START, TO: 7}]) == [{"recent.connections": 1, "recent.destinations": 1}]
+    assert recent([{"time": START, TO: 7}]) == [{"connections": 1, "destinations": 1}]
 
 
 def test_steady_traffic_gives_steady_counts_across_minutes():
-    seen = features([flow(i / 2, to=str(i)) for i in range(1200)])[120:]
-    np.testing.assert_allclose([row["recent.connections"] for row in seen], 121)
-    np.testing.assert_allclose([row["recent.destinations"] for row in seen], 121, rtol=0.15)
+    seen = recent([flow(i / 2, to=str(i)) for i in range(1200)])[120:]
+    np.testing.assert_allclose([row["connections"] for row in seen], 121)
+    np.testing.assert_allclose([row["destinations"] for row in seen], 121, rtol=0.15)
 
 
 @pytest.mark.parametrize("distinct", [1, 10, 100, 1000])
 def test_distinct_ports_are_counted_within_a_tenth(distinct):
-    seen = features([flow(1, port=1 + i % distinct) for i in range(2000)])
-    assert seen[-1]["recent.ports"] == pytest.approx(distinct, rel=0.1)
+    seen = recent([flow(1, port=1 + i % distinct) for i in range(2000)])
+    assert seen[-1]["ports"] == pytest.approx(distinct, rel=0.1)
 
 
 def test_a_burst_is_forgotten_after_two_minutes():
@@ -82,14 +105,14 @@ def test_a_burst_is_forgotten_after_two_minutes():
 def test_rows_that_are_hours_late_have_no_recent_traffic_and_change_nobody_elses():
     rows = browsing(300)
     late = [[flow(-3600.0 * hours - 61 * i, f"old-{i}", i) for hours in range(1, 8)] for i in range(300)]
-    seen = features([each for row, stragglers in zip(rows, late, strict=True) for each in (row, *stragglers)])
-    assert seen[::8] == features(rows)
-    assert seen[1::8] == [{"bytes": 0}] * 300
+    seen = counts([each for row, stragglers in zip(rows, late, strict=True) for each in (row, *stragglers)])
+    assert seen[::8] == counts(rows)
+    assert seen[1::8] == [{}] * 300
 
 
 def test_a_flow_dated_2099_does_no_lasting_harm():
     rows = browsing(100)
-    assert features([*rows[:50], flow(2.3e9), *rows[50:]])[-40:] == features(rows)[-40:]
+    assert recent([*rows[:50], flow(2.3e9), *rows[50:]])[-40:] == recent(rows)[-40:]
 
 
 def test_a_sources_state_does_not_grow_with_its_traffic():
@@ -143,6 +166,14 @@ def test_a_scan_and_a_flood_in_a_zeek_log_name_their_sources(tmp_path):
 @pytest.mark.parametrize("failed", [0, np.nan])
 def test_many_destinations_are_no_scan_unless_they_are_known_to_fail(failed):
     assert not surges([row | {FAILED: failed} for row in sweep(0)])
+
+
+def test_heavy_tailed_sizes_are_quiet_and_a_huge_transfer_stands_out():
+    rows = [row | {BYTES: row[BYTES] ** 2 // 1000} for row in browsing(3000)]
+    rows[2990][BYTES] = 10**10
+    (results,) = Scorer(State(Detection())).score_rows(batch_of(rows)).assignments
+    assert len(set(results.incident[:2990]) - {None}) <= 2
+    assert results.score[2990] > np.nanquantile(results.score[:2990], 0.99)
 
 
 def test_a_smaller_flood_counts_if_it_fails():

@@ -5,7 +5,7 @@ import numpy as np
 
 from driftline.records.batch import Batch
 from driftline.scoring.derived.counters import HAS_RATE, HIDDEN, Edits
-from driftline.scoring.derived.plan import AS_IS, GUESSED, NAMED_LIKE_ID, Plan
+from driftline.scoring.derived.plan import AMOUNT, AS_IS, NAMED_LIKE_ID, Plan
 
 
 def rewrite(batch: Batch, plan: Plan, edits: Edits, flow_records: np.ndarray, flow_values: np.ndarray) -> Batch:
@@ -41,7 +41,7 @@ def _rewrite(
         for cell in range(start, end):
             code = field[cell]
             how = treatment[code]
-            if not flags[cell] & HIDDEN and (how == AS_IS or GUESSED <= how <= NAMED_LIKE_ID):
+            if not flags[cell] & HIDDEN and (how == AS_IS or AMOUNT <= how <= NAMED_LIKE_ID):
                 new_field[n], new_value[n] = level[code], value[cell]
                 n += 1
             if flags[cell] & HAS_RATE:

@@ -39,7 +39,7 @@ class Derived:
             return rewrite(batch, plan, edits, *_NO_FLOWS) if is_edited or plan.is_marked else batch
         traffic = self.traffic = self._flows.measure(batch, slots, plan)
         status["may_stop"][slots[traffic.records]] = True
-        return rewrite(batch, plan, edits, traffic.records[~traffic.is_late], traffic.values[~traffic.is_late])
+        return rewrite(batch, plan, edits, *traffic.features())
 
     def remove(self, slot: int) -> None:
         self.counters.remove(slot)

@@ -7,8 +7,18 @@ import numba
 import numpy as np
 
 from driftline.records.batch import Batch
-from driftline.scoring.derived.plan import AS_IS, COUNTER, GUESSED, NAMED_LIKE_ID, SUM, Plan
-from driftline.scoring.derived.series import GAUGE, SEQUENCE, SERIES, UNDECIDED, YOUNG, declared_rate, guess, rests
+from driftline.scoring.derived.plan import AMOUNT, AS_IS, COUNTER, DESTINATION, GUESSED, NAMED_LIKE_ID, SUM, Plan
+from driftline.scoring.derived.series import (
+    GAUGE,
+    SEQUENCE,
+    SERIES,
+    UNDECIDED,
+    YOUNG,
+    declared_rate,
+    guess,
+    recent_total,
+    rests,
+)
 from driftline.scoring.streams import MAX_FEATURES
 from driftline_models.mixture.compiled import kernel
 
@@ -44,11 +54,11 @@ class Counters:
         self._shelves = at_least(self._shelves, n_slots)
         edits = Edits(np.zeros(len(batch.value), np.uint8), np.empty(len(batch.value)), np.zeros(batch.size, bool))
         cells = batch.time, batch.width, batch.field, batch.value
-        record, is_edited = 0, False
+        record, is_edited, scratch = 0, False, np.empty((3, len(plan.key)), np.int64)
         while True:
             record, self._used, edited = _follow(
                 self._shelves, self._series, self._used, record, slots, *cells,
-                plan.treatment, plan.key, plan.divisor, plan.signature, *edits, np.empty((3, len(plan.key)), np.int64),
+                plan.treatment, plan.key, plan.divisor, plan.signature, plan.has_flows, *edits, scratch,
             )  # fmt: skip
             is_edited |= edited
             if record == batch.size:
@@ -117,6 +127,7 @@ def _follow(
     key: np.ndarray,
     divisor: np.ndarray,
     signature: int,
+    has_flows: bool,
     flags: np.ndarray,
     rates: np.ndarray,
     anew: np.ndarray,
@@ -136,11 +147,15 @@ def _follow(
             shelf.age = min(shelf.age + 1, YOUNG + 1)
             continue
 
+        is_flow = False
+        for cell in range(start, end if has_flows else start):
+            is_flow |= treatment[field[cell]] == DESTINATION and not math.isnan(value[cell])
+
         # Find the series first: this part can be done again if there is no room for them.
         n_active = n_plain = place = 0
         for cell in range(start, end):
             code = field[cell]
-            if treatment[code] < GUESSED or math.isnan(value[cell]):
+            if treatment[code] < (AMOUNT if is_flow else GUESSED) or math.isnan(value[cell]):
                 n_plain += treatment[code] == AS_IS
                 continue
             # Fields mostly come in the same order, so the search starts after the last one found.
@@ -155,7 +170,7 @@ def _follow(
                 if shelf.count == shelf.room:
                     coming = 0
                     for later in range(cell, end):
-                        coming += treatment[field[later]] >= GUESSED
+                        coming += treatment[field[later]] >= AMOUNT
                     room = min(shelf.count + max(coming, shelf.count // 4), MAX_FEATURES)
                     if used + room > len(series):
                         return record, used, is_edited
@@ -180,7 +195,9 @@ def _follow(
         for i in range(n_active):
             cell, one = active[i], series[shelf.start + places[i]]
             how, is_shown = treatment[field[cell]], False
-            if how >= COUNTER:
+            if how == AMOUNT:
+                rate = recent_total(one, value[cell], time[record])
+            elif how >= COUNTER:
                 rate = declared_rate(one, value[cell], time[record], how == SUM)
                 has_sums |= how == SUM
             else:

@@ -59,10 +59,16 @@ class Traffic(NamedTuple):
     """A batch's flows, each with its source's last minute."""
 
     records: np.ndarray  # (n_flows,) ascending
-    values: np.ndarray  # (n_flows, 4) by FLOW_FEATURES; NaN for what the format does not tell
+    values: np.ndarray  # (n_flows, 4) connections, destinations, ports and the share that failed; NaN if not told
     is_late: np.ndarray  # (n_flows,) its minute may have been forgotten, so `values` may be too low
     excess: np.ndarray  # (n_flows, 3) connections, destinations and ports, as multiples of their limits
     limits: np.ndarray  # (n_flows, 3)
+
+    def features(self) -> tuple[np.ndarray, np.ndarray]:
+        """The records that are on time, and their FLOW_FEATURES. Traffic is bursty, so counts vary by factors."""
+        values = self.values[~self.is_late]
+        values[:, :FAILED_SHARE] = _log10(values[:, :FAILED_SHARE])
+        return self.records[~self.is_late], values
 
 
 class Flows:
@@ -100,6 +106,12 @@ class Flows:
 
     def _reach(self, slot: int) -> None:
         self._sources, self._minutes = at_least(self._sources, slot + 1), at_least(self._minutes, slot + 1)
+
+
+@numba.njit(cache=True)
+def _log10(values: np.ndarray) -> np.ndarray:
+    """Compiled, since NumPy picks its routine by the array's layout, and results must not depend on the batch."""
+    return np.log10(values)
 
 
 @numba.njit(cache=True, error_model="numpy")

@@ -10,9 +10,11 @@ import numpy as np
 from driftline.records.roles import Role, unmark
 from driftline_models.table import Field
 
-# How a field's cells are treated. Those from GUESSED on need the stream's past.
-AS_IS, DESTINATION, PORT, FAILED, GUESSED, NAMED_LIKE_ID, COUNTER, SUM = range(8)
-FLOW_FEATURES = ("recent.connections", "recent.destinations", "recent.ports", "recent.failed_share")
+# How a field's cells are treated. Those from AMOUNT on need the stream's past.
+# An AMOUNT is a known gauge in a batch that has flows. In a record that is no flow, it passes as it is.
+AS_IS, DESTINATION, PORT, FAILED, AMOUNT, GUESSED, NAMED_LIKE_ID, COUNTER, SUM = range(9)
+FLOW_COUNTS = ("recent.connections", "recent.destinations", "recent.ports")
+FLOW_FEATURES = (*(f"log10({name})" for name in FLOW_COUNTS), "recent.failed_share")
 
 _TREATMENTS = {
     Role.GAUGE: AS_IS,
@@ -36,7 +38,7 @@ class Plan(NamedTuple):
     treatment: np.ndarray  # int8
     key: np.ndarray  # int64, a hash of the marked name, which is the same in every batch and every process
     level: np.ndarray  # int32, into `features`: what the value itself is called
-    rate: np.ndarray  # int32, into `features`: what its rate or mean is called
+    rate: np.ndarray  # int32, into `features`: what its rate, mean or recent total is called
     divisor: np.ndarray  # int32, for a histogram's sum: the field that counts, or -1
     features: list[Field]  # FLOW_FEATURES come first
     signature: int  # of the whole list; never 0
@@ -47,7 +49,8 @@ class Plan(NamedTuple):
 @lru_cache(maxsize=64)
 def plan_for(fields: tuple[Field, ...]) -> Plan:
     features = {Field(False, name): code for code, name in enumerate(FLOW_FEATURES)}
-    readings = [_read(field) for field in fields]
+    has_flows = any(_read(field, False).treatment == DESTINATION for field in fields)
+    readings = [_read(field, has_flows) for field in fields]
     counters = {r.level.name: code for code, r in enumerate(readings) if r.treatment == COUNTER}
     keys = np.array([r.key for r in readings], np.int64)
     return Plan(
@@ -59,7 +62,7 @@ def plan_for(fields: tuple[Field, ...]) -> Plan:
         list(features),
         _hash(keys.tobytes()) | 1,
         any(r.level != field for r, field in zip(readings, fields, strict=True)),
-        any(r.treatment == DESTINATION for r in readings),
+        has_flows,
     )
 
 
@@ -72,18 +75,20 @@ class _Reading(NamedTuple):
 
 
 @lru_cache(maxsize=16_384)
-def _read(field: Field) -> _Reading:
+def _read(field: Field, has_flows: bool) -> _Reading:
     name, role, argument = unmark(field.name)
-    if role:
+    rate = name if role is Role.SUM else f"rate({name})"
+    if role is Role.GAUGE and has_flows:
+        treatment, rate = AMOUNT, f"log10(recent.{name})"
+    elif role:
         treatment = _TREATMENTS[role]
     elif field.is_text:
         treatment = AS_IS
     else:
         words = _WORD_BREAK.sub("_", f"_{name}").lower().rstrip("_")
         treatment = NAMED_LIKE_ID if _IDENTIFYING.search(words) else GUESSED
-    rate = Field(False, name if role is Role.SUM else f"rate({name})")
     key = _hash(bytes([field.is_text]) + field.name.encode())
-    return _Reading(treatment, key, Field(field.is_text, name), rate, argument)
+    return _Reading(treatment, key, Field(field.is_text, name), Field(False, rate), argument)
 
 
 def _hash(data: bytes) -> int:

@@ -29,11 +29,10 @@ SERIES = np.dtype(
         ("traits", "u1"),
     ]
 )
-HAS_FRACTIONS, HAS_OTHER_STEPS, JUST_ROSE = 1, 2, 4
+HAS_FRACTIONS, HAS_OTHER_STEPS, HAS_PAUSED, JUST_ROSE = 1, 2, 4, 8
 
 YOUNG = 48  # records; fewer than the detector's warm-up, so nothing that happens in them can raise an incident
 RISE = 4  # the evidence in one rise
-RISES_TO_WITHHOLD = 4  # independent values rise so often in a row once in 120 times
 RISES_TO_RECOGNISE = 16
 RESTART_BELOW = 0.25  # of the last value
 MOST_DOUBTS = 4
@@ -41,6 +40,8 @@ HANDOVER = 128  # records, in which the detector learns the level that it was no
 LONGEST_GAP_S = 100 * 86400.0  # a record that is further ahead is taken to be wrongly dated
 NEAR_CLOCK_S = 86400.0
 EARLIEST_CLOCK_S = 1e8  # times below this count rows or seconds of a run
+AMOUNT_MEMORY_S = 600.0
+LARGEST_AMOUNT = 1e18  # so that a wild value fades within hours
 
 
 @numba.njit(cache=True, inline="always")
@@ -54,12 +55,25 @@ def declared_rate(series: Any, value: float, time: float, may_fall: bool) -> flo
 
 
 @numba.njit(cache=True, inline="always")
+def recent_total(series: Any, amount: float, time: float) -> float:
+    """The logarithm of a fading sum. One flow's size says little: it varies by factors of a million."""
+    if series.kind == NEW:
+        series.kind, series.time = RUNNING_TOTAL, time
+    # A late flow counts in full, since the largest transfers are the last to be reported.
+    _, elapsed = _advance(series, series.value, time)
+    series.value *= 1.0 if math.isnan(elapsed) else math.exp(-elapsed / AMOUNT_MEMORY_S)
+    series.value += min(max(amount, 0.0), LARGEST_AMOUNT)
+    return math.log10(1 + series.value)
+
+
+@numba.njit(cache=True, inline="always")
 def rests(series: Any, value: float, time: float) -> bool:
     """A short cut for constants, which are common and never decided. If true, it has done all that `guess` would."""
-    is_idle = (series.kind == UNDECIDED) & (series.steps > YOUNG) & ((series.handover | series.strays) == 0)
+    is_blank = (series.evidence | series.handover | series.strays) == 0
+    is_idle = is_blank & (series.kind == UNDECIDED) & (series.steps > YOUNG)
     if is_idle & (value == series.value) & (series.time < time) & (time - series.time <= LONGEST_GAP_S):
         series.time = time
-        series.traits &= 255 - JUST_ROSE
+        series.traits = series.traits & (255 - JUST_ROSE) | HAS_PAUSED | HAS_OTHER_STEPS
         return True
     return False
 
@@ -73,7 +87,7 @@ def guess(series: Any, value: float, time: float, is_named_like_id: bool) -> tup
     change, elapsed = _advance(series, value, time)
     if math.isnan(change):
         return series.kind == UNDECIDED and not _is_withheld(series), np.nan
-    if change > 0 and change != 1:
+    if change >= 0 and change != 1:
         series.traits |= HAS_OTHER_STEPS
     may_be_restart = 0 <= value <= RESTART_BELOW * previous
     if series.kind == UNDECIDED:
@@ -139,15 +153,23 @@ def _weigh(series: Any, value: float, change: float, may_be_restart: bool) -> No
     elif change > 0:
         # An unbroken climb in a number that the detector knows is how many faults look, so it proves less.
         series.evidence += 1 if series.steps > YOUNG and series.traits & JUST_ROSE else RISE
+    else:
+        series.traits |= HAS_PAUSED
+        if series.traits & HAS_FRACTIONS and series.evidence:
+            series.evidence -= 1  # so a sensor that creeps up by its last digit never becomes a counter
     series.traits = series.traits | JUST_ROSE if change > 0 else series.traits & (255 - JUST_ROSE)
-    # Most counters count things, and most sensors give fractions.
-    needed = RISE * RISES_TO_RECOGNISE * (2 if series.traits & HAS_FRACTIONS else 1) * (4 if series.doubts > 1 else 1)
-    if series.evidence >= needed and series.doubts < MOST_DOUBTS:
-        series.kind, series.handover = SEQUENCE, 0
+    if series.evidence >= _needed(series) and series.doubts < MOST_DOUBTS:
+        series.kind, series.handover = SEQUENCE, 0  # which `guess` corrects if it has taken other steps
+
+
+@numba.njit(cache=True, inline="always")
+def _needed(series: Any) -> int:
+    """Most counters count things. Fractions suggest a sensor, all the more if they stand still between steps."""
+    caution = (4 if series.traits & HAS_PAUSED else 2) if series.traits & HAS_FRACTIONS else 1
+    return RISE * RISES_TO_RECOGNISE * caution * (4 if series.doubts > 1 else 1)
 
 
 @numba.njit(cache=True, inline="always")
 def _is_withheld(series: Any) -> bool:
-    """Whether a new number rises like a busy counter, whose totals are of no use to any model."""
-    rises = series.evidence // RISE
-    return series.steps <= YOUNG and not series.doubts and rises >= RISES_TO_WITHHOLD and 2 * rises >= series.steps
+    """Whether a new number has risen with every record, like a busy counter, whose totals are of no use to a model."""
+    return series.steps <= YOUNG and series.evidence == RISE * series.steps and 2 * series.evidence >= _needed(series)

@@ -9,7 +9,7 @@ import numba
 import numpy as np
 
 from driftline.scoring.derived.flows import FAILED_SHARE, Traffic
-from driftline.scoring.derived.plan import FLOW_FEATURES
+from driftline.scoring.derived.plan import FLOW_COUNTS
 from driftline.scoring.events import Blame
 
 CALM_BELOW = 0.5  # of the limits
@@ -40,7 +40,7 @@ def describe(traffic: Traffic, flow: int, stream: str) -> tuple[str, list[Blame]
     values, limits, excess = traffic.values[flow].tolist(), traffic.limits[flow].tolist(), traffic.excess[flow]
     order = [column for column in np.argsort(-excess, kind="stable").tolist() if excess[column]]
     shares = (excess / excess.sum()).round(4).tolist()
-    blamed = [Blame(FLOW_FEATURES[c], round(values[c], 1), None, None, limits[c], shares[c]) for c in order]
+    blamed = [Blame(FLOW_COUNTS[c], round(values[c], 1), None, None, limits[c], shares[c]) for c in order]
     what = ("made {:,.0f} connections", "tried {:,.0f} destinations", "tried {:,.0f} ports")[order[0]]
     failed = "" if math.isnan(values[FAILED_SHARE]) else f", and {values[FAILED_SHARE]:.0%} of its connections failed"
     source = stream.rpartition("=")[2]  # a format's stream is named like "conn,id.orig_h=10.0.0.9"

@@ -36,6 +36,7 @@ _BY_KIND = {
     series.IDENTIFIER: Verdict("left out", "named like an identifier"),
     series.TIMESTAMP: Verdict("left out", "stays near the record's time, like a timestamp"),
 }
+_AMOUNT = Verdict("flow", "gives each source's recent total")
 _NO_VALUES = Verdict("left out", "has no values")
 
 
@@ -61,7 +62,9 @@ def _judge_family(batch: Batch) -> dict[str, Verdict]:
     # A name may hold numbers in some records and text in others. The commoner comes last, and stands.
     for code, values in sorted(by_field, key=lambda pair: len(pair[1])):
         name, role, _ = unmark(batch.fields[code].name)
-        if role:
+        if role is Role.GAUGE and votes[keys[code]]:
+            found[name] = _AMOUNT
+        elif role:
             found[name] = _BY_ROLE[role]
         elif batch.fields[code].is_text:
             found[name] = _judge_text(values[~np.isnan(values)])
