@@ -121,11 +121,17 @@ def test_a_sources_state_does_not_grow_with_its_traffic():
     assert len(alone.derived.dump(0)) < 1200
 
 
-def test_a_source_may_stop():
+@pytest.mark.parametrize(("role", "silences"), [(Role.DESTINATION, 0), (Role.PEER, 0), (Role.GAUGE, 2)])
+def test_a_source_of_traffic_may_stop(role, silences):
     scorer = Scorer(State(Detection()))
-    rows = [flow(60.0 * i) for i in (*range(200), *range(900, 1000))] + [flow(9 * DAY + i, host="b") for i in range(9)]
+    rows = [{"time": START + 60 * i, mark("to", role): 1} for i in (*range(200), *range(300, 400))]
+    rows += [flow(9 * DAY + i, host="b") for i in range(9)]
     reports = scorer.score_rows(batch_of(rows)).reports + scorer.end_file().reports
-    assert not [report for report in reports if report.event.kind == "silence"]
+    assert sum((report.event.kind, report.event.state) == ("silence", "opened") for report in reports) == silences
+
+
+def test_a_peer_is_no_feature_and_makes_no_flow():
+    assert features([{"time": START, mark("to", Role.PEER): "server", BYTES: 7}]) == [{"bytes": 7}]
 
 
 @pytest.mark.parametrize("earlier", [0, 5, 2000], ids=["new", "has sent little", "well known"])

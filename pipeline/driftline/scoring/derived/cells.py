@@ -1,25 +1,27 @@
 """Writing the batch that the detector sees."""
 
-import numba
 import numpy as np
 
 from driftline.records.batch import Batch
 from driftline.scoring.derived.counters import HAS_RATE, HIDDEN, Edits
 from driftline.scoring.derived.plan import AMOUNT, AS_IS, NAMED_LIKE_ID, Plan
+from driftline_models.mixture.compiled import kernel
 
 
 def rewrite(batch: Batch, plan: Plan, edits: Edits, flow_records: np.ndarray, flow_values: np.ndarray) -> Batch:
     """The same records under plain names, with rates and flow features, and only the fields that they use."""
-    is_used = np.zeros(len(plan.features), bool)
-    width, field, value = _rewrite(
+    most = len(batch.value) + np.count_nonzero(edits.flags == HAS_RATE) + flow_values.size
+    width, field, value = np.empty_like(batch.width), np.empty(most, np.int32), np.empty(most)
+    codes = np.zeros(len(plan.features), np.int32)
+    size = _rewrite(
         batch.width, batch.field, batch.value, plan.treatment, plan.level, plan.rate,
-        edits.flags, edits.rates, flow_records, flow_values, is_used,
+        edits.flags, edits.rates, flow_records, flow_values, width, field, value, codes,
     )  # fmt: skip
-    fields = [plan.features[code] for code in np.flatnonzero(is_used).tolist()]
-    return batch._replace(fields=fields, width=width, field=field, value=value)
+    fields = [plan.features[code] for code in np.flatnonzero(codes).tolist()]
+    return batch._replace(fields=fields, width=width, field=field[:size], value=value[:size])
 
 
-@numba.njit(cache=True)
+@kernel
 def _rewrite(
     width: np.ndarray,
     field: np.ndarray,
@@ -31,10 +33,12 @@ def _rewrite(
     rates: np.ndarray,
     flow_records: np.ndarray,
     flow_values: np.ndarray,
-    is_used: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    most = len(value) + (flags == HAS_RATE).sum() + flow_values.size
-    new_width, new_field, new_value = np.empty_like(width), np.empty(most, np.int32), np.empty(most)
+    new_width: np.ndarray,
+    new_field: np.ndarray,
+    new_value: np.ndarray,
+    codes: np.ndarray,
+) -> int:
+    """Returns the number of cells written. `codes` numbers the features that they use, from 1."""
     n = end = flow = 0
     for record in range(len(width)):
         start, end, first = end, end + width[record], n
@@ -55,8 +59,11 @@ def _rewrite(
             flow += 1
         new_width[record] = n - first
     for cell in range(n):
-        is_used[new_field[cell]] = True
-    codes = np.cumsum(is_used) - 1
+        codes[new_field[cell]] = 1
+    n_used = 0
+    for feature in range(len(codes)):
+        n_used += codes[feature]
+        codes[feature] *= n_used
     for cell in range(n):
-        new_field[cell] = codes[new_field[cell]]
-    return new_width, new_field[:n], new_value[:n]
+        new_field[cell] = codes[new_field[cell]] - 1
+    return n

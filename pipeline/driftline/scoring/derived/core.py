@@ -9,7 +9,7 @@ from driftline.records.batch import Batch
 from driftline.scoring.derived.cells import rewrite
 from driftline.scoring.derived.counters import Counters
 from driftline.scoring.derived.flows import Flows, Traffic
-from driftline.scoring.derived.plan import FLOW_FEATURES, plan_for
+from driftline.scoring.derived.plan import DESTINATION, FLOW_FEATURES, PEER, plan_for
 from driftline.scoring.streams import Streams
 from driftline.settings import Detection
 
@@ -35,11 +35,14 @@ class Derived:
         plan, status = plan_for(tuple(batch.fields)), self._streams.status
         edits, is_edited = self.counters.follow(batch, slots, plan, len(status))
         self.anew, self.traffic = edits.anew, None
+        if plan.has_traffic:
+            is_traffic = np.isin(plan.treatment, (DESTINATION, PEER))[batch.field] & ~np.isnan(batch.value)
+            sources = np.repeat(slots, batch.width)[is_traffic]
+            status["may_stop"][sources[sources >= 0]] = True
         if not plan.has_flows:
             return rewrite(batch, plan, edits, *_NO_FLOWS) if is_edited or plan.is_marked else batch
-        traffic = self.traffic = self._flows.measure(batch, slots, plan)
-        status["may_stop"][slots[traffic.records]] = True
-        return rewrite(batch, plan, edits, *traffic.features())
+        self.traffic = self._flows.measure(batch, slots, plan)
+        return rewrite(batch, plan, edits, *self.traffic.features())
 
     def remove(self, slot: int) -> None:
         self.counters.remove(slot)

@@ -12,7 +12,7 @@ from driftline_models.table import Field
 
 # How a field's cells are treated. Those from AMOUNT on need the stream's past.
 # An AMOUNT is a known gauge in a batch that has flows. In a record that is no flow, it passes as it is.
-AS_IS, DESTINATION, PORT, FAILED, AMOUNT, GUESSED, NAMED_LIKE_ID, COUNTER, SUM = range(9)
+AS_IS, DESTINATION, PORT, FAILED, PEER, AMOUNT, GUESSED, NAMED_LIKE_ID, COUNTER, SUM = range(10)
 FLOW_COUNTS = ("recent.connections", "recent.destinations", "recent.ports")
 FLOW_FEATURES = (*(f"log10({name})" for name in FLOW_COUNTS), "recent.failed_share")
 
@@ -23,6 +23,7 @@ _TREATMENTS = {
     Role.DESTINATION: DESTINATION,
     Role.PORT: PORT,
     Role.FAILED: FAILED,
+    Role.PEER: PEER,
 }
 _WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|[\W_]+")
 _IDENTIFYING = re.compile(
@@ -44,6 +45,7 @@ class Plan(NamedTuple):
     signature: int  # of the whole list; never 0
     is_marked: bool
     has_flows: bool
+    has_traffic: bool  # flows, or other records with a peer
 
 
 @lru_cache(maxsize=64)
@@ -63,6 +65,7 @@ def plan_for(fields: tuple[Field, ...]) -> Plan:
         _hash(keys.tobytes()) | 1,
         any(r.level != field for r, field in zip(readings, fields, strict=True)),
         has_flows,
+        has_flows or any(r.treatment == PEER for r in readings),
     )
 
 

@@ -27,6 +27,7 @@ _BY_ROLE = {
     Role.DESTINATION: Verdict("flow", "gives each source's recent connections and destinations"),
     Role.PORT: Verdict("flow", "gives each source's recent ports"),
     Role.FAILED: Verdict("flow", "gives each source's recent share of failures"),
+    Role.PEER: Verdict("left out", "an address; it shows that the stream is traffic, which may stop"),
 }
 _BY_KIND = {
     series.GAUGE: Verdict("number", "falls at times, or is negative"),
