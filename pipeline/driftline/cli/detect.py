@@ -1,6 +1,5 @@
 """Scoring a file: `detect` and `evaluate`."""
 
-import gc
 import os
 import time
 from collections import Counter
@@ -108,13 +107,13 @@ def _new_state(given: Mapping[str, Any], views_enabled: bool = False) -> "State"
 
 
 def _score(file: Path, source: Source, state: "State", given: Mapping[str, Any]) -> Iterator["Output"]:
+    from driftline.memory import tune_for_batches
     from driftline.records.files import read_file
     from driftline.scoring.fleet import model_parts
     from driftline.scoring.scorer import Scorer
 
     announce_compiling()
-    gc.freeze()
-    gc.set_threshold(200_000, 50, 50)
+    tune_for_batches()
     scorer, model = Scorer(state), given["model"] and load_model(given["model"])
     for chunk in source.watch(read_file(file, options.build(Reading, given))):
         is_first = not state.streams.slots

@@ -40,8 +40,10 @@ def train(file: Path, output: Path, **given: Any) -> int:
     source, reading = Source(file), options.build(Reading, given)
     batch = concatenate(list(derive(chunk.batch for chunk in source.watch(read_file(file, reading)))))
     training = dataclasses.asdict(options.build(Training, given))
+    names = [stream.name for stream in batch.streams]
+    streams = [names[code] for code in batch.stream.tolist()] if len(names) > 1 else None
     try:
-        model = ghsog.train(to_table(batch, sorted(batch.fields)), labels_of(batch), **training)
+        model = ghsog.train(to_table(batch, sorted(batch.fields)), labels_of(batch), streams=streams, **training)
     except ValueError as error:
         raise DriftlineError(f"{file}: {error}") from error
     output.write_bytes(model.to_bytes())

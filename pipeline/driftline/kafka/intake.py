@@ -95,8 +95,9 @@ class Intake:
         # A fetch names its topic but not the incarnation, so that is checked afterwards.
         await self._inputs.check_topics(writer.client)
         fetches = [fetched for fetched in fetches if fetched.tp in positions]
-        with metrics.stage("decode"):
-            batches, rejected = self._decode(fetches)
+        rejected: list[tuple[TopicPartition, Any, str]] = []
+        decoded = [self._decode(fetched, rejected) for fetched in fetches if fetched.batches]
+        batches, read = [batch for batch, _ in decoded], sum(count for _, count in decoded)
         if rejected:
             await self._dead_letters.send(writer, rejected)
         if batches:
@@ -108,7 +109,6 @@ class Intake:
                 await self._inputs.skip_gap(fetched.tp)
             else:
                 positions[fetched.tp].advance(fetched)
-        read = sum(len(fetched.records) for fetched in fetches)
         self._lag.note(read, self._inputs.behind())
         metrics.MESSAGES.inc(read)
         metrics.DEAD_LETTERS.inc(len(rejected))
@@ -119,16 +119,17 @@ class Intake:
             self._ticked_at, tick = time.monotonic(), stored.encode(self._inputs.tick())
             await writer.send(Parcel(tp, [None], [tick]) for tp in self._topics.all_partitions("features"))
 
-    def _decode(self, fetches: list[Fetched]) -> tuple[list[Batch], list[tuple[TopicPartition, Any, str]]]:
-        batches, rejected = [], []
-        for tp, records in ((fetched.tp, fetched.records) for fetched in fetches if fetched.records):
+    def _decode(self, fetched: Fetched, rejected: list[tuple[TopicPartition, Any, str]]) -> tuple[Batch, int]:
+        """The batch, and how many messages it came from. Their objects die here, while they are in the cache."""
+        tp = fetched.tp
+        with metrics.stage("fetch"):
+            records = fetched.take()
+            columns = [list(map(column, records)) for column in _COLUMNS]
+        with metrics.stage("decode"):
             origin = Origin(tp.topic, tp.partition, self._inputs.positions[tp].incarnation)
-            batch, rejects = self._decoder.decode(
-                Messages(origin, *(list(map(column, records)) for column in _COLUMNS))
-            )
-            batches.append(batch)
-            rejected += [(tp, records[position], reason) for position, reason in rejects]
-        return batches, rejected
+            batch, rejects = self._decoder.decode(Messages(origin, *columns))
+        rejected += [(tp, records[position], reason) for position, reason in rejects]
+        return batch, len(records)
 
     def _route(self, batch: Batch) -> Iterator[Parcel]:
         if not batch.size:

@@ -1,7 +1,6 @@
 """A worker: both agents in one Faust app, from start to a clean stop."""
 
 import asyncio
-import gc
 import logging
 import math
 import os
@@ -23,6 +22,7 @@ from driftline.kafka.partition import Context
 from driftline.kafka.scoring import Scoring
 from driftline.kafka.table import StateTable
 from driftline.kafka.topics import SETTINGS, ensure_topics
+from driftline.memory import tune_for_batches
 from driftline.records.messages import Decoder
 from driftline.scoring.changes import settings_in_force
 from driftline.scoring.warm_up import compile_kernels
@@ -54,7 +54,7 @@ async def run_worker(connection: Connection, reading: Reading, detection: Detect
             raise DriftlineError(f"--input {own.pop()} is one of this worker's own topics")
         with (
             serving(health, running.health_host, running.health_port) if running.health_port else nullcontext(),
-            closing(Reader(input_client)) as input_reader,
+            closing(Reader(input_client, partition_bytes=2 << 20)) as input_reader,
             closing(Reader(features_client, partition_bytes=2 << 20)) as features_reader,
         ):
             group = Group(connection, StateTable)
@@ -90,9 +90,7 @@ class _Worker:
         group.batch_agent(input_topics, self.intake.fetches(), self.intake.forward)
         group.batch_agent([features], self.scoring.fetches(), self.scoring.score)
         group.on_assignment = self.scoring.assign
-        # The collector would otherwise walk the libraries' objects again and again: 40% of all time.
-        gc.freeze()
-        gc.set_threshold(200_000, 50, 50)
+        tune_for_batches()
 
         signalled: asyncio.Future[None] = group.loop.create_future()
         for number in signal.SIGINT, signal.SIGTERM:

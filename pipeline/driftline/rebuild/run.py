@@ -1,8 +1,8 @@
 """One rebuild of every family."""
 
 import asyncio
-import dataclasses
 import logging
+from dataclasses import asdict, replace
 
 from driftline.kafka.internals.cluster import connect
 from driftline.kafka.internals.reader import Reader
@@ -44,14 +44,14 @@ def _candidate(
         return None, f"only {len(examples.labels)} records to train on so far; {LEAST_RECORDS} are needed"
     current, version = None, shelf.in_use(family)
     if version:
-        current = dataclasses.replace(shelf.model(family, version), next_id=shelf.catalogs[family].next_node_id)
+        current = replace(shelf.model(family, version), next_id=shelf.catalogs[family].next_node_id)
     try:
-        model = train(*examples, **dataclasses.asdict(training), previous=current)
+        model = train(examples.table, examples.labels, streams=examples.streams, previous=current, **asdict(training))
     except ValueError as error:
         return None, f"cannot be trained: {error}"
     if current is None:
         return model, ""
-    verdict = no_worse(model, current, *held_out)
+    verdict = no_worse(model, current, held_out.table, held_out.labels)
     figures = f"held-out {verdict.measure} {verdict.candidate:.3g} against {verdict.current:.3g}"
     return (model, f"; {figures}") if verdict.promote else (None, f"version {version} stays in use; {figures}")
 

@@ -1,6 +1,7 @@
 """From a `history` of any size to training tables of bounded size."""
 
 import hashlib
+import sys
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -23,11 +24,12 @@ _key_decoder = msgspec.json.Decoder(SampleKey)
 class Examples(NamedTuple):
     table: Table
     labels: list[str | None]
+    streams: list[str]
 
 
 @dataclass
 class _Stratum:
-    values: dict[int, bytes] = field(default_factory=dict)  # by the hash of their key
+    values: dict[int, tuple[str, bytes]] = field(default_factory=dict)  # with their stream, by the hash of their key
     below: int = 2**64  # only hashes below this are kept
 
 
@@ -43,14 +45,14 @@ class Selection:
         self._room = budget_bytes
 
     def add(self, key: bytes, value: bytes | None) -> None:
-        family, _, kind, _ = _key_decoder.decode(key)
+        family, stream, kind, _ = _key_decoder.decode(key)
         if kind is True:  # inside an incident, and with no label to say what it was
             return
         stratum = self._strata.get((family, kind)) or self._strata.setdefault((family, kind), _Stratum())
         rank = int.from_bytes(hashlib.blake2b(key, digest_size=8).digest())
         self._drop((family, kind), rank)
         if value is not None and rank < stratum.below:
-            stratum.values[rank] = value
+            stratum.values[rank] = sys.intern(stream), value
             self._count((family, kind), _cost(value))
         while self._room < 0:
             [(name, _)] = self._sizes.most_common(1)
@@ -64,18 +66,18 @@ class Selection:
 
     def split(self, family: str) -> tuple[Examples, Examples]:
         """(to train on, held out). A key is held out from every rebuild, so no model has seen its records."""
-        training: list[Sample] = []
-        held_out: list[Sample] = []
+        training: list[tuple[str, bytes]] = []
+        held_out: list[tuple[str, bytes]] = []
         for (name, kind), stratum in sorted(self._strata.items(), key=lambda item: str(item[0])):
             # A rare label is worth more for naming its mode than for judging.
             is_rare = bool(kind) and len(stratum.values) < 2 * HELD_OUT_ONE_IN
             for rank, value in sorted(stratum.values.items()) if name == family else ():
-                (training if is_rare or rank % HELD_OUT_ONE_IN else held_out).append(stored.decode(value, Sample))
+                (training if is_rare or rank % HELD_OUT_ONE_IN else held_out).append(value)
         return _examples(training), _examples(held_out)
 
     def _drop(self, name: tuple[str, str | bool], rank: int) -> None:
-        if (value := self._strata[name].values.pop(rank, None)) is not None:
-            self._count(name, -_cost(value))
+        if dropped := self._strata[name].values.pop(rank, None):
+            self._count(name, -_cost(dropped[1]))
 
     def _count(self, name: tuple[str, str | bool], size: int) -> None:
         self._sizes[name] += size
@@ -86,7 +88,8 @@ def _cost(value: bytes) -> int:
     return max(len(value), LEAST_BYTES)
 
 
-def _examples(samples: list[Sample]) -> Examples:
+def _examples(chosen: list[tuple[str, bytes]]) -> Examples:
+    samples = [stored.decode(value, Sample) for _, value in chosen]
     shapes: dict[tuple, list[int]] = {}
     for row, sample in enumerate(samples):
         shapes.setdefault((*sample.names, *map(type, sample.values)), []).append(row)
@@ -102,7 +105,11 @@ def _examples(samples: list[Sample]) -> Examples:
             if name in columns:
                 coded = [texts.setdefault(text, len(texts)) for text in column] if name.is_text else column
                 values[rows, columns[name]] = np.fmax(values[rows, columns[name]], coded)
-    return Examples(Table(list(columns), values, list(texts)), [sample.label for sample in samples])
+    return Examples(
+        Table(list(columns), values, list(texts)),
+        [sample.label for sample in samples],
+        [stream for stream, _ in chosen],
+    )
 
 
 def _fields(sample: Sample) -> list[Field]:

@@ -38,9 +38,7 @@ class State:
         self.streams = Streams(self.detection)
         self.derived = Derived(self.streams, self.detection)
         self.views = Views(self.streams, self.detection)
-        self.views.enabled = self.views_enabled and hasattr(
-            __import__("driftline_models.detector", fromlist=["Bank"]).Bank, "expectation"
-        )  # TEMPORARY
+        self.views.enabled = self.views_enabled
         self.streams.companions = {"derived": self.derived, "views": self.views}
         self.ledger = Ledger(self.several_topics)
 

@@ -11,7 +11,10 @@ import random
 import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Collection, Iterable, Mapping
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain
+from typing import Any
 
 from aiokafka import TopicPartition, errors
 from aiokafka.client import AIOKafkaClient
@@ -21,26 +24,37 @@ from aiokafka.record.control_record import ABORT_MARKER, ControlRecord
 from aiokafka.record.memory_records import MemoryRecords
 
 from driftline.errors import DriftlineError
-from driftline.kafka import metrics
 
 EARLIEST, LATEST = -2, -1
 RETRY_S = 0.2
 _READ_COMMITTED = 1
-_RESPONSE_BYTES = 16 << 20
+_RESPONSE_BYTES = 24 << 20
 
 log = logging.getLogger(__name__)
 
 
-class Fetched(NamedTuple):
+@dataclass
+class Fetched:
     tp: TopicPartition
     start: int  # the offset that was asked for
     end: int  # the offset to ask for next, which may be well past the last record
-    records: list[Any]  # each with offset, timestamp, key, value and headers
-    size: int  # bytes
     stable: int  # the end of what is committed
     high: int  # the end of the log, open transactions included
     asked_at: float  # epoch seconds
+    size: int = 0  # bytes
     out_of_range: bool = False
+    batches: list[Any] = field(default_factory=list)  # not unpacked yet
+
+    def take(self) -> list[Any]:
+        """The records, each with offset, timestamp, key, value and headers, made just in time and only once."""
+        records, self.batches = list(chain.from_iterable(self.batches)), []
+        if records and not (self.start <= records[0].offset and records[-1].offset < self.end):
+            return [record for record in records if self.start <= record.offset < self.end]
+        return records
+
+    @cached_property
+    def records(self) -> list[Any]:
+        return self.take()
 
 
 class Reader:
@@ -71,13 +85,13 @@ class Reader:
             for fetched in await self.poll(wanted, RETRY_S):
                 tp = fetched.tp
                 if fetched.out_of_range:
-                    fetched = fetched._replace(end=(await self.offsets([tp], EARLIEST))[tp])
+                    fetched.end = (await self.offsets([tp], EARLIEST))[tp]
                     if fetched.end <= fetched.start:
                         raise DriftlineError(f"partition {tp.partition} of {tp.topic} shrank while it was read")
                 wanted[tp] = fetched.end
                 if fetched.end >= ends[tp]:
                     del wanted[tp]
-                    fetched = fetched._replace(records=[r for r in fetched.records if r.offset < ends[tp]])
+                    fetched.end = ends[tp]
                 yield fetched
 
     async def read_all(self, partitions: Collection[TopicPartition]) -> AsyncIterator[Fetched]:
@@ -154,16 +168,15 @@ class Reader:
             for partition, code, high, stable, _, aborted, _, data in answers:
                 tp, start = TopicPartition(topic, partition), starts[topic, partition]
                 if code == errors.OffsetOutOfRangeError.errno:
-                    results.append(Fetched(tp, start, start, [], 0, stable, high, asked_at, out_of_range=True))
+                    results.append(Fetched(tp, start, start, stable, high, asked_at, out_of_range=True))
                 elif code:
                     failure = tp, code
                 else:
-                    with metrics.stage("fetch"):
-                        records, end = _committed_records(data, start, aborted or [])
-                    results.append(Fetched(tp, start, end, records, len(data), stable, high, asked_at))
+                    batches, end = _committed_batches(data, start, aborted or [])
+                    results.append(Fetched(tp, start, end, stable, high, asked_at, len(data), batches=batches))
         if failure:
             await self._recover(*failure)
-            await asyncio.sleep(0 if any(fetched.records for fetched in results) else RETRY_S / 4)
+            await asyncio.sleep(0 if any(fetched.batches for fetched in results) else RETRY_S / 4)
         return results
 
 
@@ -174,9 +187,9 @@ def looking_back(seconds: float) -> int:
     return int((time.time() - seconds) * 1000) if seconds else LATEST
 
 
-def _committed_records(data: bytes, start: int, aborted: list[tuple[int, int]]) -> tuple[list[Any], int]:
-    """The records from `start` on, and the offset after them. `aborted` is (producer id, first offset)."""
-    records: list[Any] = []
+def _committed_batches(data: bytes, start: int, aborted: list[tuple[int, int]]) -> tuple[list[Any], int]:
+    """The batches that hold committed records, and the offset after them. `aborted` is (producer id, first offset)."""
+    committed: list[Any] = []
     end, aborting = start, set()
     aborted = sorted(aborted, key=lambda transaction: -transaction[1])
     batches = MemoryRecords(data)
@@ -190,6 +203,6 @@ def _committed_records(data: bytes, start: int, aborted: list[tuple[int, int]]) 
             if any(ControlRecord.parse(marker.key) == ABORT_MARKER for marker in batch):
                 aborting.discard(batch.producer_id)
         elif not (batch.is_transactional and batch.producer_id in aborting):
-            records.extend(batch if end > start else (record for record in batch if record.offset >= start))
+            committed.append(batch)
         end = batch.next_offset
-    return records, end
+    return committed, end
