@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from driftline.records.batch import Origin, concatenate
-from driftline.records.files import read_file
+from driftline.records.files import file_messages, read_file
 from driftline.records.messages import Decoder, Messages
+from driftline.records.roles import SEPARATOR
 from driftline.settings import Reading
 
 KAFKA_TIME = 1_600_000_000.0
@@ -61,4 +62,22 @@ def read(path, **reading):
     chunks = list(read_file(path, Reading(**reading)))
     batch = concatenate([chunk.batch for chunk in chunks])
     assert batch.offset.tolist() == list(range(batch.size))
+    return records(batch), [row for chunk in chunks for row in chunk.bad_rows]
+
+
+def decode_all(*values, **reading):
+    """The messages' records, with cells by name and any role after a space. None may be rejected."""
+    batch, rejects = Decoder(Reading(**reading)).decode(fetch(values))
+    assert not rejects
+    return [
+        record._replace(cells={name.replace(SEPARATOR, " "): value for name, value in record.cells})
+        for record in records(batch)
+    ]
+
+
+def replay(path, sending, receiving):
+    chunks = list(file_messages(path, sending))
+    keys = [key for chunk in chunks for key in chunk.keys]
+    batch, rejects = Decoder(receiving).decode(fetch([value for chunk in chunks for value in chunk.values], keys))
+    assert not rejects
     return records(batch), [row for chunk in chunks for row in chunk.bad_rows]

@@ -14,10 +14,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from driftline.errors import DriftlineError
-from driftline.records.files import blocks, file_messages, read_file
-from driftline.records.messages import Decoder
+from driftline.records.files import blocks, read_file
 from driftline.settings import Reading
-from tests.records.plain import Record, fetch, read, records
+from tests.records.plain import Record, read, replay
 from tests.records.strategies import AWKWARD, TIMES, documents, quick, readings
 
 HEADER = "time,host,cpu,bytes\n"
@@ -73,25 +72,6 @@ SAVED = {
     "JSON Lines": JSON_LINES,
     "JSON Lines, untidy": gzip.compress(("\ufeff" + JSON_LINES.replace("\n", "\r\n \r\n")).encode()),
 }
-
-
-@pytest.fixture(scope="module")
-def save(tmp_path_factory):
-    path = tmp_path_factory.mktemp("records") / "data"
-
-    def save(content):
-        path.write_bytes(content if isinstance(content, bytes) else content.encode(errors="replace"))
-        return path
-
-    return save
-
-
-def replay(path, sending, receiving):
-    chunks = list(file_messages(path, sending))
-    keys = [key for chunk in chunks for key in chunk.keys]
-    batch, rejects = Decoder(receiving).decode(fetch([value for chunk in chunks for value in chunk.values], keys))
-    assert not rejects
-    return records(batch), [row for chunk in chunks for row in chunk.bad_rows]
 
 
 @pytest.mark.parametrize("form", SAVED)
@@ -277,3 +257,11 @@ def test_a_damaged_file_is_read_or_refused_but_never_crashes(save, content, data
         content = content[:at] + data.draw(insertions) + content[at + data.draw(st.integers(0, 40)) :]
     with suppress(DriftlineError):
         assert replay(save(content), Reading(), Reading()) == read(save(content))
+
+
+def test_units_within_cells_are_read_and_scaled(save):
+    found, _ = read(save("wait,used,size,heat,net\n900 ms,45.5%,1.5 KiB,-3 °C,5G\n1.5 s,7%,2 kB,21.5°C,4 lanes\n"))
+    assert [dict(record.cells) for record in found] == [
+        {"wait": 0.9, "used": 45.5, "size": 1536, "heat": -3, "net": "5G"},
+        {"wait": 1.5, "used": 7, "size": 2000, "heat": 21.5, "net": "4 lanes"},
+    ]

@@ -1,12 +1,13 @@
 """What decoding did with the input, kept so that people can be told. It never changes a result."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from driftline.records.limits import list_names
 
 _MAX_NOTES = 20_000
+_MAX_NAMES = 100_000
 _NAMES_SHOWN = 8
 _REASONS_SHOWN = 6
 LEFT_OUT = "left out"
@@ -36,7 +37,12 @@ class Account:
     def __init__(self) -> None:
         self.formats: Counter[str] = Counter()  # records of each
         self.not_chosen = 0  # records that --include or --exclude skipped
+        self.names: dict[str, str] = {}  # of all fields and tags, by each spelling that an option may use
         self._notes: dict[Note, None] = {}
+
+    def see(self, name: str, spellings: Iterable[str]) -> None:
+        if len(self.names) < _MAX_NAMES:
+            self.names |= dict.fromkeys(spellings, name)
 
     def note(self, name: str, use: str, reason: str) -> None:
         """Say why a field is no feature."""

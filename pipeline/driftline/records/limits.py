@@ -5,7 +5,8 @@ from collections.abc import Collection
 
 MAX_MESSAGE_BYTES = 4 << 20
 MAX_SENT_BYTES = 1_000_000  # by `replay` and `Producer`: what Kafka takes by default
-MAX_RECORDS = 100_000  # in a message
+MAX_RECORDS = 100_000  # in a message; in OTLP, points
+MAX_FAMILIES = 5000  # in a message
 MAX_DEPTH = 16
 MAX_FIELDS = 2000
 MAX_NAME_BYTES = 256  # of a measurement, or of a field with its dots

@@ -34,12 +34,12 @@ def make_batch(
 
 def dense_cells(fields: list[Field], table: np.ndarray) -> Cells:
     """`table` is (n_records, n_fields), and `fields` are sorted."""
-    value = np.add(table, 0.0, order="C").ravel()  # -0.0 becomes 0.0
+    value = table.ravel()
     field = np.arange(len(fields), dtype=np.int32)[None].repeat(len(table), axis=0).ravel()
     is_present = np.isfinite(value)
     if is_present.all():
-        return Cells(fields, np.full(len(table), len(fields), np.int32), field, value)
-    return Cells(fields, is_present.reshape(table.shape).sum(1, np.int32), field[is_present], value[is_present])
+        return Cells(fields, np.full(len(table), len(fields), np.int32), field, value + 0.0)  # -0.0 becomes 0.0
+    return Cells(fields, is_present.reshape(table.shape).sum(1, np.int32), field[is_present], value[is_present] + 0.0)
 
 
 def loose_cells(fields: list[Field], size: int, row: np.ndarray, field: np.ndarray, value: np.ndarray) -> Cells:

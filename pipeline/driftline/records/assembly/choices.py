@@ -43,6 +43,9 @@ class Choices:
 
         return not (self._include or self._exclude) or (all(agree(self._include)) and not any(agree(self._exclude)))
 
+    def see(self, name: str, *spellings: str) -> None:
+        self.account.see(name, [prefix + each for prefix in ("", *self._spec.prefixes) for each in (name, *spellings)])
+
     def ignores(self, *spellings: str) -> bool:
         return matches(self._ignore, *spellings)
 
@@ -50,6 +53,7 @@ class Choices:
         """The field's name with its role, or None if it is no feature. `role` is what its message states."""
         kind = self.kind(measurement)
         spellings = (name, f"{measurement}.{name}") if measurement else (name,)
+        self.see(name, *spellings)
         is_counter, is_gauge = matches(self._counter, *spellings), matches(self._gauge, *spellings)
         if name in self.reserved:
             other_use = self.reserved[name], f"--{self.reserved[name]}"

@@ -1,7 +1,7 @@
 """Records of no known format, which come as columns, to a batch."""
 
-from collections.abc import Sequence
-from functools import lru_cache, partial
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 from urllib.parse import parse_qsl
 
@@ -15,6 +15,7 @@ from driftline.records.assembly.values import as_numbers, as_text, comparable
 from driftline.records.batch import Batch, Stream
 from driftline.records.formats.packed import Packed
 from driftline.records.limits import MAX_TAGS_BYTES, check_length
+from driftline.records.memo import memo
 from driftline.records.parsing.columns import ROW, TAGS, Columns, factorize
 from driftline_models.table import Field
 
@@ -24,9 +25,8 @@ class PlainAssembler:
 
     def __init__(self, family: str, choices: Choices, clock: Clock) -> None:
         self._family, self._choices, self._clock = family, choices, clock
-        # A refusal is an exception, so the caches hold nothing over the limits.
-        self._stream = lru_cache(streams.CACHED_STREAMS)(self._build_stream)
-        self._packed_stream = lru_cache(streams.CACHED_STREAMS)(self._build_packed_stream)
+        self._stream_by: dict[tuple[str, ...], Callable[[Any], Stream]] = {}  # by the tags that a fetch has
+        self._packed_stream = memo(self._build_packed_stream)
 
     def time_names(self, columns: Columns) -> list[str]:
         """The fields that may hold the time, best first."""
@@ -88,7 +88,9 @@ class PlainAssembler:
             parts.append(keys)
         parts = parts or [[None] * columns.size]
         heads, codes = factorize(parts[0] if len(parts) == 1 else list(zip(*parts, strict=True)))
-        return streams.find_streams(partial(self._stream, names), heads, codes, columns), codes
+        if names not in self._stream_by:
+            self._stream_by[names] = memo(partial(self._build_stream, names))
+        return streams.find_streams(self._stream_by[names], heads, codes, columns), codes
 
     def _build_stream(self, names: tuple[str, ...], parts: Any) -> Stream:
         """`parts` holds the values of `names`, then perhaps the Kafka key. One alone is not in a tuple."""

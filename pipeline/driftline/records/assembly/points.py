@@ -5,8 +5,8 @@ worked out once, and the rest is done on all cells together. The cost does not d
 """
 
 from collections.abc import Sequence
-from functools import lru_cache, reduce
-from itertools import chain, repeat
+from functools import reduce
+from itertools import chain, filterfalse, repeat
 from operator import iadd
 from typing import Any, NamedTuple
 
@@ -31,13 +31,13 @@ from driftline.records.limits import (
     check_names,
     list_names,
 )
+from driftline.records.memo import memo
 from driftline.records.parsing.columns import Columns, factorize
 from driftline.records.parsing.documents import parse
 from driftline.records.parsing.parser import Points
 from driftline.records.patterns import matches
 from driftline_models.table import Field
 
-_CACHED_SHAPES = 20_000
 _OWN_TIME = "\0time"  # a name that no option can give
 
 
@@ -54,11 +54,10 @@ class PointAssembler:
 
     def __init__(self, spec: Format, choices: Choices, clock: Clock) -> None:
         self._spec, self._choices, self._clock = spec, choices, clock
-        own_times = (*spec.time, "timestamp", "time") if spec.reader != "fields" or spec.value else ()
-        self._time = None if choices.time in own_times else choices.time
-        # A refusal is an exception, so the caches hold nothing over the limits.
-        self._stream = lru_cache(streams.CACHED_STREAMS)(self._build_stream)
-        self._shape = lru_cache(_CACHED_SHAPES)(self._build_shape)
+        # What an option may name beside the tags and the fields.
+        self._own_names = ("name", *spec.time, "timestamp", "time") if spec.reader != "fields" or spec.value else ()
+        self._time = None if choices.time in self._own_names[1:] else choices.time
+        self._stream, self._shape = memo(self._build_stream), memo(self._build_shape)
 
     def assemble(self, points: Points, rows: Columns, default_ms: Sequence[int] | None) -> Batch:
         """Every point. `rows.faults` gains the reasons against those that cannot be used."""
@@ -79,6 +78,8 @@ class PointAssembler:
         check_length("the measurement's name", measurement, MAX_NAME_BYTES)
         own = {name: text for name, value in _parse_tags(raw_tags) if (text := as_text(value))}
         given = {name: text for name, value in zip(choices.tags, values, strict=True) if (text := as_text(value))}
+        for name in filterfalse(choices.account.names.__contains__, (*own, *self._own_names)):
+            choices.see(name)
         known = {"name": measurement} | own | given
         # OTLP's records join several metrics, and its reader has chosen among those.
         if not (choices.wants_tags(known) and (spec.reader == "otlp" or choices.wants_name(measurement))):
@@ -106,11 +107,12 @@ class PointAssembler:
             if name in choices.key or (name in choices.tags and use == LEFT_OUT):
                 use, reason = choices.reserved[name], f"--{choices.reserved[name]}"
             choices.account.note(name, use, reason)
-        if self._spec.reader != "fields" or self._spec.value:
+        if self._own_names and not self._time:
             choices.account.note("the record's own time", "time", f"by the {self._spec.name} format")
         return key, tags
 
-    def _build_shape(self, measurement: str, names: tuple[Any, ...]) -> _Shape:
+    def _build_shape(self, key: tuple[str, tuple[Any, ...]]) -> _Shape:
+        measurement, names = key
         if len(names) > MAX_FIELDS:
             raise Unusable(TOO_WIDE)
         check_length("the measurement's name", measurement, MAX_NAME_BYTES)
@@ -125,7 +127,7 @@ class PointAssembler:
         shapes, reasons = [], {}
         for code, (measurement, names) in enumerate(distinct):
             try:
-                shapes.append(self._shape(measurement, names))
+                shapes.append(self._shape((measurement, names)))
             except Unusable as fault:
                 shapes.append(_Shape([], [], len(names)))
                 reasons[code] = str(fault)

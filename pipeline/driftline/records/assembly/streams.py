@@ -22,7 +22,6 @@ from driftline.records.limits import (
 from driftline.records.parsing.columns import Columns
 
 DEFAULT_NAME = "all"
-CACHED_STREAMS = 100_000
 SKIPPED = Stream("", "")  # of records that --include or --exclude leaves out, or that are refused
 
 

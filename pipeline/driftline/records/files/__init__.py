@@ -18,7 +18,7 @@ from driftline.records.files.contents import Part, read_parts
 from driftline.records.files.named_fields import NamedFields
 from driftline.records.files.replay import to_messages
 from driftline.records.files.spellings import Dates, Numbers
-from driftline.records.limits import LIST_FIELDS, MAX_SENT_BYTES, Unusable
+from driftline.records.limits import MAX_SENT_BYTES, Unusable
 from driftline.records.parsing.columns import ROW, Columns
 from driftline.settings import Reading
 
@@ -70,7 +70,8 @@ def file_messages(path: Path, reading: Reading) -> Iterator[MessageChunk]:
 class _File:
     def __init__(self, path: Path, reading: Reading, account: Account) -> None:
         self.assembler = Assembler(FAMILY, reading, account)
-        self._path, self._reading = path, reading
+        self._path, self._reading, self._account = path, reading, account
+        self._named_fields, self._has_format = NamedFields(reading), False
         self._numbers, self._dates = Numbers(), Dates(self._read_ahead, reading)
         self._has_clock: bool | None = None
         self._n_plain = 0
@@ -79,31 +80,30 @@ class _File:
         """In these batches, a record's offset is its row in the part."""
         try:
             n_rows = 0
-            for part, bytes_read in self._parts():
+            for part, bytes_read in self._parts(self._named_fields):
                 lines, faults = part.rows.lines, part.parsed.faults
                 self._prepare(part)
                 row_ms = range(1000 * n_rows, 1000 * (n_rows + len(lines)), 1000)
                 batch = self.assembler.assemble(part.parsed, Origin(FAMILY), None, row_ms)
-                if not (n_rows or batch.size) and part.parsed.points and LIST_FIELDS in faults.get(0, ""):
-                    raise DriftlineError(f"there is {faults[0]}")  # a mistyped --key or --time
+                if self._has_format:
+                    self._named_fields.check(self._account.names, has_all_fields=part.rows.is_last)
                 n_rows += len(lines)
                 yield Chunk(batch, [BadRow(lines[row], why) for row, why in sorted(faults.items())], bytes_read), part
         except (DriftlineError, Unusable) as error:
             source = "standard input" if self._path == STANDARD_INPUT else self._path
             raise DriftlineError(f"Cannot read {source}: {error}.") from None
 
-    def _parts(self) -> Iterator[tuple[Part, int]]:
-        named_fields, is_plain = NamedFields(self._reading), True
+    def _parts(self, named_fields: NamedFields) -> Iterator[tuple[Part, int]]:
         with open_file(self._path) as opened:
             for part in read_parts(opened, self.assembler.recogniser):
-                is_plain = is_plain and not part.parsed.points
-                if is_plain:
+                self._has_format |= bool(part.parsed.points)
+                if not self._has_format:
                     named_fields.match(part.parsed.plain, has_all_fields=part.is_csv or part.rows.is_last)
                 yield part, opened.stored.count
 
     def _read_ahead(self) -> Iterator[Columns]:
         if self._path != STANDARD_INPUT and self._path.is_file():  # a pipe can be read only once
-            yield from (part.parsed.plain for part, _ in self._parts())
+            yield from (part.parsed.plain for part, _ in self._parts(NamedFields(self._reading)))
 
     def _prepare(self, part: Part) -> None:
         """Give plain rows what only the whole file can tell: their number, and how their values are spelled."""

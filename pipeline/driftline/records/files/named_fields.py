@@ -27,23 +27,23 @@ class NamedFields:
         self._renames: dict[str, str] = {}
 
     def match(self, columns: Columns, *, has_all_fields: bool) -> None:
-        """Rename columns to the options' spelling, and refuse an option that names none."""
-        names = list(columns.named)
-        if not names:
-            return
-        for option, wanted in list(self._unseen):
-            alike = [name for name in names if name.lower() == wanted.lower() and name not in self._wanted]
-            patterns = {"--ignore": with_nested([wanted]), "--counter": (wanted,), "--gauge": (wanted,)}.get(option, ())
-            if wanted not in names and len(alike) == 1:
+        """Rename plain columns to the options' spelling, and refuse an option that names none."""
+        for _, wanted in self._unseen:
+            alike = [name for name in columns.named if name.lower() == wanted.lower() and name not in self._wanted]
+            if wanted not in columns.named and len(alike) == 1:
                 self._renames[alike[0]] = wanted
-            elif wanted not in names and not matches(patterns, *names):
-                # In JSON Lines an optional field may first come late, but every record needs these two.
-                if has_all_fields or option in ("--key", "--time"):
-                    raise DriftlineError(
-                        f"{option} {quote(wanted)} is not a field; its fields are: {list_names(names)}"
-                    )
-                continue
-            self._unseen.remove((option, wanted))
+        names = {self._renames.get(name, name): name for name in columns.named}
+        self.check(names, has_all_fields=has_all_fields)
         for name, wanted in self._renames.items():
             if name in columns.named:
                 columns.named[wanted] = columns.named.pop(name)
+
+    def check(self, names: dict[str, str], *, has_all_fields: bool) -> None:
+        """`names` has the fields by each spelling that an option may use."""
+        for option, wanted in list(self._unseen) if names else ():
+            patterns = {"--ignore": with_nested([wanted]), "--counter": (wanted,), "--gauge": (wanted,)}.get(option, ())
+            if wanted in names or matches(patterns, *names):
+                self._unseen.remove((option, wanted))
+            elif has_all_fields or option in ("--key", "--time"):  # others may come late, but all records need these
+                listed = list_names(list(dict.fromkeys(names.values())))
+                raise DriftlineError(f"{option} {quote(wanted)} is not a field; its fields are: {listed}")

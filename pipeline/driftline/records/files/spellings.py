@@ -14,11 +14,12 @@ import msgspec
 from driftline.errors import DriftlineError
 from driftline.records.assembly.times import read_date
 from driftline.records.assembly.values import as_numbers
+from driftline.records.files.units import split_unit
 from driftline.records.limits import Unusable, quote
 from driftline.records.parsing.columns import Columns, entries
 from driftline.settings import Reading
 
-_ANY_MARKS = (",", " ", "'", "’", "\xa0", "\u202f", "(", "-\n")
+_ANY_MARKS = (",", " ", "'", "’", "\xa0", "\u202f", "(", "-\n", "%", "°")
 _SIGN = re.compile(r"\((.+)\)|(.+)-|[-−](.+)")
 _NUMBER = {  # by its decimal mark
     decimal: re.compile(
@@ -34,7 +35,7 @@ _TIME_ONLY = re.compile(r"\s*\d\d?:\d\d")
 
 
 class Numbers:
-    """Decimal commas, marks between thousands, and accountants' minus signs in a CSV file."""
+    """Decimal commas, marks between thousands, accountants' minus signs and units in a CSV file."""
 
     def __init__(self) -> None:
         self._decimal: str | None = None
@@ -89,13 +90,14 @@ def _find_decimal(columns: list[list[str]]) -> str | None:
 
 
 def _plain(cell: str, decimal: str) -> str | None:
-    cell = cell.strip()
+    cell, factor = split_unit(cell.strip())
     if negative := _SIGN.fullmatch(cell):
         cell = negative[negative.lastindex or 0]
     if not (number := _NUMBER[decimal].fullmatch(cell)):
         return None
     whole = number[1] if number[1].isdigit() else re.sub(r"\D", "", number[1])
-    return ("-" if negative else "") + whole + (f".{number[2]}" if number[2] else "")
+    text = ("-" if negative else "") + whole + (f".{number[2]}" if number[2] else "")
+    return text if factor == 1 else repr(float(text) * factor)
 
 
 class Dates:

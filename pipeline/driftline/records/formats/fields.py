@@ -2,20 +2,19 @@
 
 import re
 from collections.abc import Collection
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 from driftline.records.assembly.values import as_number, as_text
 from driftline.records.formats.point import Known, Point
 from driftline.records.formats.spec import Format, Kind
 from driftline.records.limits import MAX_NAME_BYTES, Unusable, check_length, list_names, quote
+from driftline.records.memo import memo
 from driftline.records.parsing.columns import Value
 from driftline.records.patterns import matches
 from driftline.records.roles import Role
 
 _PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 _FAILED = Known("failed", Role.FAILED)
-_CACHED_SHAPES = 1024
 
 
 class _Shape(NamedTuple):
@@ -42,14 +41,14 @@ def recognises(spec: Format, names: Collection[str]) -> bool:
 
 
 def read(spec: Format, fields: dict[Any, Value]) -> Point:
-    names, is_wrapped, template = _shape(spec, tuple(fields))
+    names, is_wrapped, template = _shape((spec, tuple(fields)))
     if is_wrapped:
         fields = dict(zip(names, fields.values(), strict=True))
     measurement = template[0]
     if len(template) > 1:
         measurement = "".join([as_text(fields[part]) if n % 2 else part for n, part in enumerate(template)])
         check_length("the measurement's name", measurement, MAX_NAME_BYTES)
-    kind, times, tag_fields, tag_names = _plan(spec, measurement, names)
+    kind, times, tag_fields, tag_names = _plan((spec, measurement, names))
     tags = tuple(zip(tag_names, map(as_text, map(fields.get, tag_fields)), strict=True))
     time = next(filter(None, map(fields.get, times)), fields[times[0]]) if times else None
     for name, by in kind.multiply.items():
@@ -61,8 +60,9 @@ def read(spec: Format, fields: dict[Any, Value]) -> Point:
     return Point(measurement, tags, {measurement: fields.get(spec.value)} if spec.value else fields, time)
 
 
-@lru_cache(_CACHED_SHAPES)
-def _shape(spec: Format, names: tuple[str, ...]) -> _Shape:
+@memo
+def _shape(key: tuple[Format, tuple[str, ...]]) -> _Shape:
+    spec, names = key
     wrapper = names[0].partition(".")[0] if names else ""
     if spec.wrapped and names and all(name.startswith(f"{wrapper}.") for name in names):
         return _Shape(tuple(name[len(wrapper) + 1 :] for name in names), True, [wrapper])
@@ -72,8 +72,9 @@ def _shape(spec: Format, names: tuple[str, ...]) -> _Shape:
     return _Shape(names, False, [spec.name])
 
 
-@lru_cache(16 * _CACHED_SHAPES)
-def _plan(spec: Format, measurement: str, names: tuple[str, ...]) -> _Plan:
+@memo
+def _plan(key: tuple[Format, str, tuple[str, ...]]) -> _Plan:
+    spec, measurement, names = key
     kind = spec.kind(measurement)
     times = [name for name in kind.time if name in names]
     lacks_value = spec.value is not None and spec.value not in names

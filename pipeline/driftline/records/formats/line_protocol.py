@@ -1,10 +1,10 @@
 """InfluxDB's line protocol, which Telegraf writes by default: `measurement,tag=value field=1i 1700000000`."""
 
 import re
-from functools import lru_cache
 
 from driftline.records.formats.point import Point, Tags
 from driftline.records.limits import MAX_FIELDS, MAX_TAGS_BYTES, TOO_WIDE, Unusable, check_count, check_length, quote
+from driftline.records.memo import memo
 from driftline.records.parsing.columns import Value
 
 _WORD = r"(?:[^\\,= \n]++|\\.)++"
@@ -15,6 +15,10 @@ _TAG = re.compile(rf",({_WORD})=((?:[^\\, \n]++|\\.)*+)")
 _LINE = re.compile(
     rf"((?:[^\\ \n]++|\\.)++) ++((?:{_WORD}=(?:{_VALUE}),?)++)(?<!,)(?: ++(-?[0-9]{{1,20}}))?[ \t\r]*+(?:\n|\Z)"
 )
+_NUMBER_FIELD = r"\w++=[-+.\d][-+.\deiu]*+"
+_SIMPLE_LINE = re.compile(
+    rf"(\w[!-\[\]-~]{{0,2000}}+) ({_NUMBER_FIELD}(?:,{_NUMBER_FIELD})*+) (\d{{1,20}})\n?", re.ASCII
+)
 _FILLER = re.compile(r"(?:\s++|#.*+)*+")  # empty lines and comments
 _ESCAPE, _TEXT_ESCAPE = re.compile(r"\\([,= ])"), re.compile(r'\\([\\"])')
 _BOOLEANS = dict.fromkeys(("t", "T", "true", "True", "TRUE"), True)
@@ -23,6 +27,17 @@ _BOOLEANS |= dict.fromkeys(("f", "F", "false", "False", "FALSE"), False)
 
 def recognises(text: str) -> bool:
     return bool(_LINE.match(text, _skip_filler(text, 0)))
+
+
+def decode_simple(message: bytes) -> Point:
+    """A quick way for one line of numbers with no escapes. Raises ValueError for any other message."""
+    if line := _SIMPLE_LINE.fullmatch(message.decode()):
+        head, body, time = line.groups()
+        try:
+            return Point(*_read_head(head), _read_fields(body), int(time))
+        except Unusable:
+            pass
+    raise ValueError
 
 
 def read(text: str) -> list[Point]:
@@ -45,7 +60,7 @@ def _skip_filler(text: str, at: int) -> int:
     return _FILLER.match(text, at).end()  # type: ignore[union-attr]
 
 
-@lru_cache(maxsize=100_000)
+@memo
 def _read_head(head: str) -> tuple[str, Tags]:
     found = _MEASUREMENT.match(head)
     tags = _TAG.findall(head, found.end()) if found else []

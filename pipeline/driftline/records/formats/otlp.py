@@ -22,6 +22,10 @@ _SCALARS = ("string_value", "int_value", "bool_value", "double_value")
 _MAX_REPEATED_CHARACTERS = 16 * MAX_MESSAGE_BYTES
 
 
+def recognises(document: dict[Any, Any]) -> bool:
+    return any(isinstance(document.get(name), list) for name in SIGNATURES)
+
+
 def from_json(document: dict[Any, Any]) -> Any:
     try:
         return msgspec.convert(document, MetricsData, strict=False)
@@ -45,20 +49,20 @@ def read(data: Any, wants: Callable[[str], bool]) -> list[Point]:
     if not any(scope.metrics for resource in data.resource_metrics for scope in resource.scope_metrics):
         raise Unusable("not OTLP metrics; logs and traces are not read")
     points: dict[tuple, Point] = {}
-    repeated = 0
+    n_points = repeated = 0
     for resource in data.resource_metrics:
         shared = _attributes(resource.resource.attributes)
         size = sum(len(name) + len(value) + 32 for name, value in shared)
         service = dict(shared).get("service.name", "otlp")
         identity = frozenset(shared)
         for scope, name, point, fields in _data_points(resource, wants):
+            check_count(n_points := n_points + 1)
             own, time_ns = _attributes(point.attributes), point.time_unix_nano
             if not 0 <= time_ns < 2**64:
                 raise Unusable("not valid OTLP (a time is out of range)")
             joined = points.get((identity, own, time_ns))
             if joined is None:
                 joined = points[identity, own, time_ns] = Point(service, shared + own, {}, time_ns / 1e9 or None)
-                check_count(len(points))
                 if (repeated := repeated + size) > _MAX_REPEATED_CHARACTERS:
                     raise Unusable("its resources have too many attributes for so many points")
             if not joined.fields.keys().isdisjoint(fields):  # two libraries report one name

@@ -48,6 +48,9 @@ class Format(Kind, frozen=True, kw_only=True, eq=False):
 
     __hash__ = object.__hash__
 
+    def __repr__(self) -> str:
+        return f"Format({self.name})"
+
     def kind(self, measurement: str) -> Kind:
         """The entries of every table that matches, followed by the format's own."""
         kinds = [kind for pattern, kind in self.kinds.items() if matches(tuple(pattern.split()), measurement)]

@@ -6,8 +6,9 @@ from typing import Annotated, Any
 
 import msgspec
 
+from driftline.records.formats import line_protocol
 from driftline.records.formats.point import Point, Tags
-from driftline.records.limits import Unusable, check_count
+from driftline.records.limits import MAX_FAMILIES, Unusable, check_count
 from driftline.records.parsing.columns import Value
 from driftline.records.parsing.documents import flatten
 
@@ -28,13 +29,25 @@ class _MsgpackMetric(_Metric, gc=False):
     time: Annotated[datetime, msgspec.Meta(tz=True)]
 
 
-# Quick ways to read one metric as Telegraf writes it. `read` is the definition, and takes what these refuse.
-decode_json: Callable[[bytes], Any] = msgspec.json.Decoder(_JsonMetric).decode
-decode_msgpack: Callable[[bytes], Any] = msgspec.msgpack.Decoder(_MsgpackMetric).decode
+class Batch(msgspec.Struct, forbid_unknown_fields=True, gc=False):
+    # A longer one is left to the definition, which counts its families.
+    metrics: Annotated[list[_JsonMetric], msgspec.Meta(min_length=1, max_length=MAX_FAMILIES)]
+
+
+# Quick ways to read what Telegraf itself writes. What these refuse is read by the definition.
+DECODERS: tuple[Callable[[bytes], Any], ...] = (
+    msgspec.json.Decoder(_JsonMetric).decode,
+    msgspec.msgpack.Decoder(_MsgpackMetric).decode,
+    msgspec.json.Decoder(Batch).decode,
+    line_protocol.decode_simple,
+)
 
 
 def to_columns(metrics: list[Any]) -> tuple[list, list, list, list]:
     """The entries of `Point`, for metrics from one of the decoders."""
+    if isinstance(metrics[0], Point):
+        measurements, tags, fields, times = map(list, zip(*metrics, strict=True))
+        return measurements, tags, fields, times
     if isinstance(metrics[0], _JsonMetric):
         times = [metric.timestamp for metric in metrics]
     else:
@@ -45,8 +58,11 @@ def to_columns(metrics: list[Any]) -> tuple[list, list, list, list]:
 
 def recognises(document: dict[Any, Any]) -> bool:
     batch = document.get("metrics")
-    first = batch[0] if batch and isinstance(batch, list) else None
-    return any(isinstance(each, dict) and each.keys() >= SIGNATURE for each in (document, first))
+    return _is_metric(document) or (isinstance(batch, list) and any(map(_is_metric, batch[:1])))
+
+
+def _is_metric(metric: object) -> bool:
+    return isinstance(metric, dict) and metric.keys() >= SIGNATURE and isinstance(metric["fields"], dict)
 
 
 def read(document: dict[Any, Any]) -> list[Point]:

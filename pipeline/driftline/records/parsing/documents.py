@@ -70,18 +70,11 @@ def _parse_json(message: bytes) -> Any:
 def flatten(document: Document) -> dict[str, Value]:
     """The values by dotted name. An array's items are named by their index."""
     flat: dict[str, Value] = {}
-    if isinstance(document, dict) and _SCALARS.issuperset(map(type, document.values())) and _is_named(document):
-        flat = document
-    else:
-        _flatten_into(flat, document, "", 1)
+    _flatten_into(flat, document, "", 1)
     if len(flat) > MAX_FIELDS and len(flat.keys() - _RESERVED) > MAX_FIELDS:
         raise Unusable(TOO_WIDE)
     check_names(flat)
     return flat
-
-
-def _is_named(document: dict[Any, Any]) -> bool:
-    return {str}.issuperset(map(type, document))
 
 
 def _flatten_into(flat: dict[str, Value], document: Document, prefix: str, depth: int) -> None:

@@ -5,6 +5,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +16,6 @@ from driftline.records.formats.point import Point
 from driftline.records.formats.spec import Format
 from driftline.records.limits import MAX_MESSAGE_BYTES, Unusable
 from driftline.records.parsing.columns import Column, Columns
-from driftline.records.parsing.documents import is_msgpack
 from driftline.records.parsing.recogniser import Recogniser
 from driftline.records.parsing.shapes import Shapes, decode_each
 
@@ -29,6 +29,11 @@ class Places(NamedTuple):
     @classmethod
     def alone(cls, message: np.ndarray) -> "Places":
         return cls(message, np.full(len(message), -1, np.int32))
+
+    def repeat(self, counts: np.ndarray) -> "Places":
+        """For messages that hold so many records each."""
+        part = np.arange(counts.sum()) - (np.cumsum(counts) - counts + (counts == 1)).repeat(counts)
+        return Places(self.message.repeat(counts), part.astype(np.int32))
 
 
 class Points(NamedTuple):
@@ -69,6 +74,9 @@ class Parser:
         metrics, misses = self._decode_telegraf(fitting)
         if metrics and self._recogniser.telegraf:
             places = Places.alone(np.delete(everywhere, misses) if misses else everywhere)
+            if isinstance(metrics[0], telegraf.Batch):
+                places = places.repeat(np.array([len(batch.metrics) for batch in metrics]))
+                metrics = [metric for batch in metrics for metric in batch.metrics]
             points.append((self._recogniser.telegraf, Points(*telegraf.to_columns(metrics)), places))
             structs, n_plain = [], 0
         else:
@@ -87,8 +95,9 @@ class Parser:
     def _decode_telegraf(self, messages: list[bytes]) -> tuple[list[Any], list[int]]:
         """The metrics, and the indices of the other messages. Nothing, unless a probe finds a metric."""
         if self._recogniser.telegraf and messages:
-            for probe in messages[0], messages[len(messages) // 2]:
-                decode = telegraf.decode_msgpack if is_msgpack(probe) else telegraf.decode_json
+            some = messages[0], messages[len(messages) // 2]
+            probes = [probe for probe in some if b"fields" in probe or probe[:1].isalpha()]
+            for probe, decode in product(probes, telegraf.DECODERS):
                 if not decode_each(decode, [probe])[1]:
                     metrics, misses = decode_each(decode, messages)
                     return [metric for metric in metrics if metric is not None] if misses else metrics, misses
@@ -98,9 +107,13 @@ class Parser:
         """The structs and the records read one by one, in order. `counts` says how many each message has."""
         places = Places.alone(np.arange(len(counts)).repeat(counts))
         named: defaultdict[str, Column] = defaultdict(dict)
-        if structs:
-            named.update(self._shapes.columns([structs[index] for index in places.message.tolist()]))
         firsts = (np.cumsum(counts) - counts).tolist()
+        if structs and counts.max() <= 1:
+            named.update(self._shapes.columns([structs[index] for index in places.message.tolist()]))
+        elif structs:  # a blank struct for each record of a large message could take gigabytes
+            held = np.flatnonzero(counts == 1).tolist()
+            for name, column in self._shapes.columns([structs[index] for index in held]).items():
+                named[name] = dict(zip(map(firsts.__getitem__, held), column, strict=True))
         for index, records in slow.plain.items():
             for row, (part, record) in enumerate(records, firsts[index]):
                 places.part[row] = part

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from functools import lru_cache
 from typing import Any
 
 from driftline.records.formats import fields, line_protocol, otlp, packed, telegraf
 from driftline.records.formats.spec import PLAIN, Format, candidates
-from driftline.records.limits import MAX_MESSAGE_BYTES, TOO_LONG, Unusable, check_count, quote
+from driftline.records.limits import MAX_FAMILIES, MAX_MESSAGE_BYTES, TOO_LONG, Unusable, check_count, quote
+from driftline.records.memo import memo
 from driftline.records.parsing.documents import flatten, is_msgpack, parse
 
 # A format with a `Point`, or None with a plain record's values by name.
@@ -22,8 +22,8 @@ class Recogniser:
         self.forced = None if chosen in (None, PLAIN) else self.formats[0]
         by_reader = {spec.reader: spec for spec in self.formats}
         self.telegraf, self.otlp = by_reader.get("telegraf"), by_reader.get("otlp")
-        self._wants_metric = lru_cache(4096)(wants_metric)
-        self._by_names = lru_cache(1024)(self.by_names)
+        self._wants_metric = memo(wants_metric)
+        self._by_names = memo(self.by_names)
 
     def by_names(self, names: Collection[str]) -> Format | None:
         """The format that is only a choice of fields, if a record with these fields has one."""
@@ -40,6 +40,12 @@ class Recogniser:
             raise Unusable(TOO_LONG)
         if message.startswith(packed.START):
             return packed.decode(message)
+        records = self._read(message)
+        if len(records) > MAX_FAMILIES and len({point.measurement for spec, point in records if spec}) > MAX_FAMILIES:
+            raise Unusable(f"more than {MAX_FAMILIES:,} measurements in one message")
+        return records
+
+    def _read(self, message: bytes) -> list[Record]:
         is_usual = message.startswith(_JSON_STARTS) or is_msgpack(message)
         if not is_usual and (records := self._other(message)) is not None:
             return records
@@ -88,7 +94,7 @@ class Recogniser:
                 raise Unusable(f"not {self.forced.name}, since it is an array of values")
         elif self.telegraf and (self.forced or telegraf.recognises(document)):
             return [(self.telegraf, point) for point in telegraf.read(document)]
-        elif self.otlp and (self.forced or not otlp.SIGNATURES.isdisjoint(document)):
+        elif self.otlp and (self.forced or otlp.recognises(document)):
             return self._from_otlp(otlp.from_json(document))
         flat = flatten(document)
         spec = self.forced or self._by_names(tuple(flat))
