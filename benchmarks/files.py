@@ -80,9 +80,7 @@ def time_ghsog(folder: Path, kdd99: Path) -> None:
     ours = {"train": trained[-1], "classify": cost(DRIFTLINE, "classify", test, "--model", model).seconds}
     for command, path in ("train", train), ("classify", test):
         peer = cost(*PEER, command, path, folder / "forest").seconds
-        print(
-            f"{command} on KDD99: {ours[command]:.1f} s; random forest {peer:.1f} s; ours is {peer / ours[command]:.1f}x"
-        )
+        print(f"{command}: {ours[command]:.1f} s; random forest {peer:.1f} s; ours is {peer / ours[command]:.1f}x")
     print(f"  train on a tenth: {trained[1]:.1f} s")
 
 

@@ -139,7 +139,7 @@ def measure(broker: Broker, core: int, n_streams: int, n_records: int) -> tuple[
     fifths = ", ".join(f"{max(part) / 1e6:.0f}" for part in np.array_split(memory, 5))
     print(
         f"{n_streams:,} streams, {done:,} records: {done / seconds:,.0f} a second, {cpu_us:.2f} µs of CPU each\n"
-        f"  most memory in each fifth of the run, MB: {fifths}; that is {max(memory) / n_streams / 1000:.1f} KB a stream\n"
+        f"  most MB in each fifth of the run: {fifths}; that is {max(memory) / n_streams / 1000:.1f} KB a stream\n"
         f"  changelog: {written / deployment.input_bytes:.2f} times the input's bytes\n"
         f"  after SIGKILL: first output {first_s:.1f} s from the start, every stream's {all_s:.1f} s",
         flush=True,
@@ -159,9 +159,7 @@ def main() -> None:
             memory, rate = measure(broker, core, n_streams, options.records or max(80 * n_streams, 2_000_000))
             if least:
                 each = (memory - least[1]) / (n_streams - least[0]) / 1000
-                print(
-                    f"  against {least[0]} streams: {rate / least[2]:.0%} of the throughput, {each:.1f} KB for each more"
-                )
+                print(f"  against {least[0]} streams: {rate / least[2]:.0%} of the throughput, {each:.1f} KB a stream")
             least = least or (n_streams, memory, rate)
 
 

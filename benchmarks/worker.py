@@ -22,6 +22,7 @@ import orjson
 from harness import DRIFTLINE, Metrics, Run, RunError, leave_one_core, running
 from workload import Message, Workload
 
+from driftline.records.formats.packed import Packed, encode
 from driftline.trial.broker import Broker
 
 ROWS = {
@@ -36,7 +37,7 @@ ROWS = {
     "two-workers": Workload(),
 }
 WARM_UP = 300  # records a stream, after which the peer's trees have begun to score
-PACKED_RECORDS = 2000  # in a message
+PACKED_STEPS = 100  # records of each stream in one call of Producer.send
 
 
 class Result(NamedTuple):
@@ -65,7 +66,25 @@ def measure(
 
 def packed(workload: Workload, n_warm_up: int, n_timed: int) -> list[tuple[list[Message], int]]:
     """The workload as `driftline.Producer` sends it."""
-    raise NotImplementedError
+    values, keys = (
+        simulate((n_warm_up + n_timed) // workload.streams, workload.streams, workload.features),
+        workload.keys,
+    )
+
+    def messages(first: int, last: int) -> list[Message]:
+        made = []
+        for steps in np.array_split(np.arange(first, last), (last - first) // PACKED_STEPS):
+            for group in np.array_split(np.arange(workload.streams), workload.partitions):
+                stream, times = (
+                    np.tile(np.arange(len(group)), len(steps)),
+                    START_S + steps.repeat(len(group)) * INTERVAL_S,
+                )
+                table = values[steps][:, group].reshape(len(times), -1)
+                records = Packed(workload.names, [keys[n] for n in group], {}, stream, times, table)
+                made.append(Message(keys[group[0]].encode(), 0.0, encode(records)))
+        return made
+
+    return [(messages(0, WARM_UP), n_warm_up), (messages(WARM_UP, len(values)), n_timed)]
 
 
 def compare(row: str, broker: Broker, core: int, n_timed: int, n_peer: int) -> None:

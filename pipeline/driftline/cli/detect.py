@@ -18,6 +18,7 @@ from driftline.errors import DriftlineError
 from driftline.settings import Detection, Reading
 
 if TYPE_CHECKING:
+    from driftline.scoring.field_notes import FieldNotes
     from driftline.scoring.output import Output
     from driftline.scoring.state import State
 
@@ -35,7 +36,7 @@ _model = options.option("--model", type=options.PATH, help="A GHSOG from `driftl
 def detect(
     file: Path, output: Path | None, events: Path | None, report: Path | None, save_state: Path | None, **given: Any
 ) -> int:
-    """Score a CSV or JSON Lines file.
+    """Score a file: CSV, JSON Lines, Parquet or a producer's output.
 
     Prints one assignment for each record, in input order. FILE may be gzipped, or - for standard input.
     """
@@ -46,7 +47,7 @@ def detect(
     check_distinct(file, given["model"], output, events, report, save_state)
     started, source, summary = time.monotonic(), Source(file), _Summary()
     state, page = _new_state(given, views_enabled=bool(report)), None
-    outputs = _score(file, source, state, given)
+    outputs = _score(file, source, state, given, summary.fields)
     first = next(outputs)  # so that a file that cannot be read leaves earlier outputs as they are
     with ExitStack() as files:
         assignments = files.enter_context(open_output(output))
@@ -66,7 +67,7 @@ def detect(
             page.write(report, state)
         if saved:
             write_state(saved, [state], {})
-    summary.say(time.monotonic() - started, given)
+    summary.say(len(state.streams.slots), time.monotonic() - started, given)
     return source.exit_status()
 
 
@@ -80,9 +81,10 @@ def evaluate(file: Path, truth: str, as_json: bool, **given: Any) -> int:
     import msgspec
 
     from driftline.scoring.evaluation import Evaluation
+    from driftline.scoring.field_notes import FieldNotes
 
     source, evaluation = Source(file), Evaluation()
-    for scored in _score(file, source, _new_state(given), given | {"label": truth}):
+    for scored in _score(file, source, _new_state(given), given | {"label": truth}, FieldNotes()):
         for results in scored.assignments:
             evaluation.add(results)
     figures = evaluation.figures()
@@ -106,7 +108,9 @@ def _new_state(given: Mapping[str, Any], views_enabled: bool = False) -> "State"
     return state
 
 
-def _score(file: Path, source: Source, state: "State", given: Mapping[str, Any]) -> Iterator["Output"]:
+def _score(
+    file: Path, source: Source, state: "State", given: Mapping[str, Any], notes: "FieldNotes"
+) -> Iterator["Output"]:
     from driftline.memory import tune_for_batches
     from driftline.records.files import read_file
     from driftline.scoring.fleet import model_parts
@@ -115,7 +119,8 @@ def _score(file: Path, source: Source, state: "State", given: Mapping[str, Any])
     announce_compiling()
     tune_for_batches()
     scorer, model = Scorer(state), given["model"] and load_model(given["model"])
-    for chunk in source.watch(read_file(file, options.build(Reading, given))):
+    for chunk in source.watch(read_file(file, options.build(Reading, given), notes.account)):
+        notes.add(chunk.batch)
         is_first = not state.streams.slots
         for family in {stream.family for stream in chunk.batch.streams} - state.models.keys() if model else ():
             scorer.apply(model_parts(family, 0, model.to_bytes()))
@@ -128,30 +133,27 @@ def _score(file: Path, source: Source, state: "State", given: Mapping[str, Any])
 
 class _Summary:
     def __init__(self) -> None:
+        from driftline.scoring.field_notes import FieldNotes
+
         self.records = self.past_cap = 0
-        self.streams: set[str] = set()
-        self.features: dict[str, None] = {}
+        self.fields = FieldNotes()
         self.kinds: Counter[str] = Counter()
         self.strongest: list[tuple[float, float, str]] = []
 
     def add(self, scored: "Output") -> None:
         self.past_cap += scored.past_cap
-        for results in scored.assignments:
-            self.records += results.batch.size
-            self.features |= dict.fromkeys(field.name for field in results.batch.fields)
-            if not self.past_cap:
-                self.streams.update(stream.name for stream in results.batch.streams)
+        self.records += sum(results.batch.size for results in scored.assignments)
         for event in (report.event for report in scored.reports if report.event.state == "opened"):
             self.kinds[event.kind] += 1
             self.strongest.append((-(event.score or 0.0), event.time, f"{event.stream}  {event.summary}"))
         self.strongest = sorted(self.strongest)[:INCIDENTS_SHOWN]
 
-    def say(self, seconds: float, given: Mapping[str, Any]) -> None:
+    def say(self, streams: int, seconds: float, given: Mapping[str, Any]) -> None:
         from driftline.scoring.explain import past_cap
 
-        names = ", ".join(list(self.features)[:12]) + (", ..." if len(self.features) > 12 else "")
-        say(f"Scored {counted(self.records, 'record')} of {counted(len(self.streams), 'stream')} in {seconds:.1f} s.")
-        say(f"{counted(len(self.features), 'feature')}: {names}")
+        say(f"Scored {counted(self.records, 'record')} of {counted(streams, 'stream')} in {seconds:.1f} s.")
+        for line in self.fields.lines():
+            say(line)
         kinds = ", ".join(f"{count:,} {kind}" for kind, count in self.kinds.most_common())
         say(f"{counted(self.kinds.total(), 'incident')}{f' ({kinds}). The strongest:' if kinds else '.'}")
         for _, opened_at, line in self.strongest:

@@ -20,7 +20,9 @@ if TYPE_CHECKING:
     from driftline_models.ghsog import Trait
 
 log = logging.getLogger(__name__)
-_family = options.option("--family", metavar="NAME", help="The input topic. Needed only where there are several.")
+_family = options.option(
+    "--family", metavar="NAME", help="The measurement, or else the input topic. Needed only if there are several."
+)
 
 
 @click.command()

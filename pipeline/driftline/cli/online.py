@@ -13,9 +13,11 @@ def run(work: Coroutine[Any, Any, Result]) -> Result:
 
     from aiokafka.errors import KafkaError
 
+    from driftline.kafka.security import explain_failure
+
     try:
         return asyncio.run(work)
     except KafkaError as error:
-        raise DriftlineError(f"Kafka failed a request: {error}") from error
+        raise explain_failure(error) from error
     except TimeoutError as error:
         raise DriftlineError("Kafka stopped answering") from error

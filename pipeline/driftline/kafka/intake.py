@@ -27,11 +27,13 @@ from driftline.records.batch import Batch, Origin, concatenate
 from driftline.records.messages import Decoder, Messages
 from driftline.records.pack import to_packs
 from driftline.scoring import stored
+from driftline.scoring.field_notes import FieldNotes
 from driftline.scoring.gather import split_by
 from driftline.settings import Connection
 
 GATHER_S = 0.04  # between rounds when not behind, since a transaction for every arrival is costly
 TICK_EVERY_S = 2.0
+DESCRIBE_AFTER_S = 10.0
 _COLUMNS = [attrgetter(name) for name in ("offset", "key", "value", "timestamp")]
 
 log = logging.getLogger(__name__)
@@ -51,7 +53,8 @@ class Intake:
         self._reader, self._decoder, self._must_wait = reader, decoder, must_wait
         self._dead_letters = DeadLetters(topics.partition("dead-letters"))
         self._lag = LagReport()
-        self._ticked_at = 0.0
+        self._notes: FieldNotes | None = FieldNotes(decoder.account)  # None once they have been logged
+        self._ticked_at, self._describe_at = 0.0, time.monotonic() + DESCRIBE_AFTER_S
         self.progressed_at = time.monotonic()
         self._finishing, self._finished = False, asyncio.Event()
 
@@ -100,6 +103,7 @@ class Intake:
         batches, read = [batch for batch, _ in decoded], sum(count for _, count in decoded)
         if rejected:
             await self._dead_letters.send(writer, rejected)
+        self._describe_fields(batches)
         if batches:
             with metrics.stage("route"):
                 parcels = list(self._route(concatenate(batches)))
@@ -130,6 +134,18 @@ class Intake:
             batch, rejects = self._decoder.decode(Messages(origin, *columns))
         rejected += [(tp, records[position], reason) for position, reason in rejects]
         return batch, len(records)
+
+    def _describe_fields(self, batches: list[Batch]) -> None:
+        if self._notes is None:
+            return
+        for batch in batches:
+            self._notes.add(batch)
+        if not self._notes.records:
+            self._describe_at = time.monotonic() + DESCRIBE_AFTER_S
+        elif self._notes.is_full or time.monotonic() > self._describe_at:
+            for line in self._notes.lines():
+                log.info("%s", line)
+            self._notes = None
 
     def _route(self, batch: Batch) -> Iterator[Parcel]:
         if not batch.size:

@@ -109,7 +109,7 @@ async def _check_keeps_data(client: AIOKafkaClient, name: str, wanted: Mapping[s
     for setting in "cleanup.policy", "retention.ms", "retention.bytes":
         if setting in wanted and actual[setting] != str(wanted[setting]):
             raise DriftlineError(
-                f"{name} has {setting}={actual[setting]} and could drop what recovery needs;; set {wanted[setting]}"
+                f"{name} has {setting}={actual[setting]} and could drop what recovery needs; set {wanted[setting]}"
             )
 
 

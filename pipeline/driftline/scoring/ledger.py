@@ -16,8 +16,8 @@ class Ledger:
         self._several_topics = several_topics
 
     def incident_id(self, profile: Profile, kind: Kind, opened_at: float) -> str:
-        # Two topics can hold streams of one name. With one topic, ids must equal those from a file.
-        family = profile.family if self._several_topics else ""
+        # Two families can hold streams of one name. But a lone topic's name is left out, since a file has none.
+        family = profile.family if self._several_topics or profile.family != profile.topic else ""
         identity = f"{family}\0{profile.name}\0{kind}\0".encode() + struct.pack("<d", opened_at)
         return hashlib.blake2b(identity, digest_size=8).hexdigest()
 

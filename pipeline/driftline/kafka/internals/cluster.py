@@ -25,7 +25,7 @@ from aiokafka.protocol.types import (
 )
 
 from driftline.errors import DriftlineError
-from driftline.kafka.security import explain_refusal, security_options
+from driftline.kafka.security import denied, explain_refusal, security_options
 from driftline.settings import Connection
 
 CONNECT_TIMEOUT_S = 10.0
@@ -83,7 +83,7 @@ async def describe(client: AIOKafkaClient, topics: Iterable[str]) -> dict[str, T
     found = {}
     for code, name, id_high, id_low, _, partitions, *_ in response.topics:
         if code == errors.TopicAuthorizationFailedError.errno:
-            raise DriftlineError(f"Kafka does not allow this user to see the topic {name}")
+            raise denied(f"see the topic {name}")
         if code == errors.InvalidTopicError.errno:
             raise DriftlineError(f"{name!r} is not a topic name: use letters, digits, '.', '_' and '-'")
         if partitions:
@@ -96,6 +96,8 @@ async def create(client: AIOKafkaClient, name: str, partitions: int, settings: M
     wanted: list[tuple] = [(name, partitions, -1, [], list(settings.items()))]
     response = await client.send(client.cluster.controller.nodeId, _CreateTopics(wanted))
     for _, code, message in response.topic_errors:
+        if code == errors.TopicAuthorizationFailedError.errno:
+            raise denied(f"create the topic {name}")
         if code not in (0, errors.TopicAlreadyExistsError.errno):
             raise DriftlineError(f"cannot create the topic {name}: {message or errors.for_code(code).__name__}")
 
@@ -103,6 +105,8 @@ async def create(client: AIOKafkaClient, name: str, partitions: int, settings: M
 async def settings_of(client: AIOKafkaClient, topic: str) -> dict[str, str]:
     request = admin.DescribeConfigsRequest([(ConfigResourceType.TOPIC, topic, None)], False)
     [(code, _, _, _, entries)] = (await client.send(client.get_random_node(), request)).resources
+    if code == errors.TopicAuthorizationFailedError.errno:
+        raise denied(f"read the settings of the topic {topic}")
     if code:
         raise DriftlineError(f"cannot read the settings of {topic}: {errors.for_code(code).__name__}")
     return {name: value for name, value, *_ in entries}

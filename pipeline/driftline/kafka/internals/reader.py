@@ -24,6 +24,7 @@ from aiokafka.record.control_record import ABORT_MARKER, ControlRecord
 from aiokafka.record.memory_records import MemoryRecords
 
 from driftline.errors import DriftlineError
+from driftline.kafka.security import denied
 
 EARLIEST, LATEST = -2, -1
 RETRY_S = 0.2
@@ -155,7 +156,7 @@ class Reader:
 
     async def _recover(self, tp: TopicPartition, code: int) -> None:
         if code == errors.TopicAuthorizationFailedError.errno:
-            raise DriftlineError(f"Kafka does not allow this user to read the topic {tp.topic}")
+            raise denied(f"read the topic {tp.topic}")
         log.debug("%s: %s", tp, errors.for_code(code).__name__)
         await self.client.force_metadata_update()
 

@@ -32,6 +32,7 @@ class Parcel(NamedTuple):
     values: Sequence[bytes | None]
     headers: Sequence[list[tuple[str, bytes | None]]] | None = None
     compress: bool = False
+    timestamps_ms: Sequence[int] | None = None  # otherwise now
 
 
 class Writer:
@@ -84,7 +85,8 @@ class Writer:
             batch = BatchBuilder(_UNLIMITED, _ZSTD * parcel.compress, is_transactional=self._transactional)
             headers = parcel.headers[start:stop] if parcel.headers else repeat([])
             # Straight to the compiled builder: no Python frame and no future for each record.
-            columns = count(), repeat(now_ms), parcel.keys[start:stop], parcel.values[start:stop], headers
+            times = parcel.timestamps_ms[start:stop] if parcel.timestamps_ms else repeat(now_ms)
+            columns = count(), times, parcel.keys[start:stop], parcel.values[start:stop], headers
             with metrics.stage("send"):
                 batch._relative_offset = sum(map(bool, map(batch._builder.append, *columns)))
             batch.close()
