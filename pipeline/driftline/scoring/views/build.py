@@ -16,6 +16,7 @@ from driftline.settings import Detection
 BEFORE, AFTER = 48, 24  # records around an event, as far as they are at hand
 UNBLAMED = 4  # features shown of an incident that blames no number
 MOST_FEATURES, MOST_CLUSTERS = 64, 16  # in the view of a stream
+WIDEST_CLUSTERED = 600  # features; the covariances of a wider stream would hold up scoring for seconds
 
 
 class Views:
@@ -63,7 +64,7 @@ class Views:
         view = _view(key, name, layout, columns, records, self._band(slot, records["time"], columns))
         view.tags, view.left_out = dict(streams.profiles[slot].tags), width - len(columns)
         view.trail = _narrowed(self._recent.trail(slot, width), columns)
-        clusters = sorted(layout.bank.clusters(row), key=lambda cluster: -cluster.weight)
+        clusters = sorted(layout.bank.clusters(row) if width <= WIDEST_CLUSTERED else (), key=lambda cluster: -cluster.weight)
         total, shown = sum(cluster.weight for cluster in clusters), slice(len(columns))
         view.clusters = [
             _shape(cluster.id, cluster.weight / total, cluster.mean[shown], cluster.covariance[shown, shown])

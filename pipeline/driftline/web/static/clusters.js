@@ -96,7 +96,7 @@ function outline(centre, spreadX, spreadY, correlation) {
 }
 
 function clusterList({ features, clusters }, shown) {
-  if (!clusters.length) return note("No clusters yet: the stream is warming up.");
+  if (!clusters.length) return note("No clusters to show: the stream is warming up, or has too many features.");
   return html(
     "ul.clusters",
     clusters.map(({ id, share, mean, deviation, trail: [first] }) =>

@@ -26,7 +26,8 @@ function number(value, resolution = Infinity) {
   const size = Math.abs(value);
   const digits = Math.min(Math.max(3, Math.floor(Math.log10(size / (resolution || Infinity))) + 2), 9);
   const notation = size && (size < 1e-4 || size >= 1e15) ? "scientific" : size >= 1e6 ? "compact" : "standard";
-  return numberFormat({ maximumSignificantDigits: digits, notation }).format(value || 0);
+  const text = numberFormat({ maximumSignificantDigits: digits, notation }).format(value || 0);
+  return text.replace("B", "G"); // 5B would be read as bytes
 }
 
 const count = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;

@@ -75,6 +75,7 @@ function streamPage(page, family, name) {
         };
         return html("label", `${label} `, choice(label, options, String(chosen), choose));
       }),
+      shown.length === 1 && html("small", "Newer records are drawn higher."),
     );
   }
 
