@@ -1,5 +1,30 @@
-# Kafka and one worker, for trials. Send records to the topic `telemetry` at localhost:9092.
+# A trial on one machine, which Telegraf watches. See docs/deploy.md.
 name: driftline
+
+x-confined: &confined
+  # A process that runs as PID 1 ignores SIGTERM until it has set a handler.
+  init: true
+  read_only: true
+  tmpfs: [/tmp]
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  restart: unless-stopped
+
+x-driftline: &driftline
+  <<: *confined
+  build: .
+  depends_on:
+    kafka:
+      condition: service_healthy
+
+x-settings: &settings
+  DRIFTLINE_BROKER: kafka:19092
+
+x-check: &check
+  interval: 10s
+  timeout: 10s
+  start_period: 5m
+  start_interval: 2s
 
 services:
   kafka:
@@ -33,24 +58,60 @@ services:
     restart: unless-stopped
 
   worker:
-    build: .
-    image: driftline:0.1.0
-    pull_policy: build
+    <<: *driftline
     command: [worker]
     environment:
-      DRIFTLINE_BROKER: kafka:19092
+      <<: *settings
       DRIFTLINE_INPUT: ${DRIFTLINE_INPUT:-telemetry}
+      DRIFTLINE_HEALTH_HOST: 0.0.0.0
+      DRIFTLINE_HEALTH_PORT: 8471
+    healthcheck:
+      <<: *check
+      test: [CMD, python, -c, "from urllib.request import urlopen; urlopen('http://127.0.0.1:8471/readyz')"]
+    deploy:
+      replicas: 2
+    stop_grace_period: 30s
+
+  rebuild:
+    <<: *driftline
+    command: [rebuild, --every, 1h]
+    environment: *settings
+    depends_on:
+      worker:  # which creates the topics
+        condition: service_healthy
+
+  web:
+    <<: *driftline
+    # Unless DRIFTLINE_TOKEN is set, each start makes a token: docker compose exec web cat /tmp/token
+    entrypoint: [with-kernels, sh, -ec]
+    command:
+      - |
+        echo "$${DRIFTLINE_TOKEN:-$$(python -c 'import secrets; print(secrets.token_hex(16))')}" >/tmp/token
+        exec driftline web --token-file /tmp/token
+    environment:
+      <<: *settings
+      DRIFTLINE_HOST: 0.0.0.0
+      DRIFTLINE_PORT: 8470
+      DRIFTLINE_TOKEN: ${DRIFTLINE_TOKEN:-}
+    ports:
+      - 127.0.0.1:8470:8470
+    healthcheck:
+      <<: *check
+      test: [CMD, python, -c, "from urllib.request import urlopen; urlopen('http://127.0.0.1:8470/healthz')"]
+
+  telegraf:
+    <<: *confined
+    image: telegraf:1.36-alpine
+    user: "65534:65534"
+    entrypoint: [telegraf, --config, /etc/telegraf/telegraf.conf]
+    environment:
+      <<: *settings
+      DRIFTLINE_INPUT: ${DRIFTLINE_INPUT:-telemetry}
+    volumes:
+      - ./monitoring/telegraf.conf:/etc/telegraf/telegraf.conf:ro
     depends_on:
       kafka:
         condition: service_healthy
-    # A process that runs as PID 1 ignores SIGTERM until it has set a handler.
-    init: true
-    read_only: true
-    tmpfs: [/tmp]
-    cap_drop: [ALL]
-    security_opt: ["no-new-privileges:true"]
-    stop_grace_period: 30s
-    restart: unless-stopped
 
 volumes:
   kafka:

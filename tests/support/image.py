@@ -80,7 +80,7 @@ class Image:
         (folder / "sitecustomize.py").write_text(OTHER_CPU)
         building = self.environment | {"PYTHONPATH": f"{self.home / 'packages'}:{folder}"}
         for step in instructions("RUN"):
-            if "image/" in step:
+            if HOME in step and "pip" not in step:
                 subprocess.run(step.replace(HOME, str(self.home)), shell=True, check=True, cwd=ROOT, env=building)
 
     def run(self, args, environment, entrypoint=None):
