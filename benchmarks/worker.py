@@ -18,9 +18,10 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import orjson
 from harness import DRIFTLINE, Metrics, Run, RunError, leave_one_core, running
-from workload import Message, Workload
+from workload import INTERVAL_S, START_S, Message, Workload, simulate
 
 from driftline.records.formats.packed import Packed, encode
 from driftline.trial.broker import Broker

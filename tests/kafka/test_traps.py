@@ -2,10 +2,14 @@
 
 import asyncio
 
+import numpy as np
 import pytest
 from aiokafka import AIOKafkaConsumer, TopicPartition, errors
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from driftline.kafka.internals import cluster
+from driftline.kafka.internals.bulk import Bulk
 from driftline.kafka.internals.reader import Reader
 from driftline.kafka.internals.writer import Parcel, open_writer
 from driftline.kafka.topics import partition_of
@@ -88,3 +92,19 @@ def test_a_stream_goes_where_kafkas_own_partitioner_puts_its_key(deployment):
         producer.produce(deployment.input, b"", name, on_delivery=lambda _, m: placed.update({m.key(): m.partition()}))
     producer.flush()
     assert placed == {name.encode(): partition_of(name, 7) for name in names}
+
+
+@given(st.lists(st.tuples(st.integers(0, 2), st.sampled_from([0, 1, 63, 64, 8191, 8192, 400_000])), min_size=1))
+@settings(max_examples=40)
+def test_batches_from_arrays_are_the_bytes_that_aiokafka_builds(records):
+    tp, keys = TopicPartition("t", 0), [b"", b"key", b"k" * 200]
+    values = [bytes([n % 256]) * size for n, (_, size) in enumerate(records)]
+    codes, ends = np.array([key for key, _ in records], np.int32), np.cumsum([size for _, size in records])
+    bulk = Bulk(tp, keys, codes, np.frombuffer(bytearray(b"".join(values)), np.uint8), ends)
+
+    def built(sendable):
+        for batch in sendable.batches(True, 1234):
+            batch._set_producer_state(7, 3, 99)
+            yield bytes(batch._build())
+
+    assert list(built(bulk)) == list(built(Parcel(tp, [keys[code] for code in codes], values)))

@@ -10,9 +10,10 @@ from aiokafka import errors
 from driftline.errors import DriftlineError
 from driftline.kafka import metrics
 from driftline.kafka.internals import cluster
+from driftline.kafka.internals.bulk import Bulk
 from driftline.kafka.internals.group import Group
 from driftline.kafka.internals.reader import Fetched, Reader
-from driftline.kafka.internals.writer import Parcel, Writer, open_writer
+from driftline.kafka.internals.writer import Parcel, Sendable, Writer, open_writer
 from driftline.kafka.reports import report_parcel
 from driftline.kafka.table import StateTable
 from driftline.kafka.topics import Topics
@@ -205,11 +206,14 @@ class Partition:
             except errors.KafkaError as error:
                 log.warning("cannot cut %s below its checkpoint (%s)", self.tp.topic, type(error).__name__)
 
-    def _parcels(self, output: Output) -> list[Parcel]:
-        topics, parcels = self._context.topics, []
+    def _parcels(self, output: Output) -> list[Sendable]:
+        topics = self._context.topics
+        parcels: list[Sendable] = []
         for results in output.assignments if self._context.assignments else ():
-            values = results.json_lines().splitlines()
-            parcels.append(Parcel(topics.partition("assignments", self._number), results.keys(), values))
+            names = [stream.name.encode() for stream in results.batch.streams]
+            parcels.append(
+                Bulk(topics.partition("assignments", self._number), names, results.batch.stream, *results.json())
+            )
         if output.reports:
             parcels.append(report_parcel(topics.partition("anomalies", self._number), output.reports))
         if output.views:

@@ -1,33 +1,13 @@
 """Each record's result, and its JSON."""
 
-from collections.abc import Iterable
-from itertools import repeat
+from collections.abc import Sequence
 from typing import Any
 
-import msgspec
 import numpy as np
-from msgspec import UNSET, UnsetType
+from orjson import dumps
 
 from driftline.records.batch import Batch
-
-_encoder = msgspec.json.Encoder()
-
-
-class Assignment(msgspec.Struct, gc=False):
-    stream: str
-    time: float
-    cluster: int | None
-    score: float  # NaN is written as null
-    anomaly: bool
-    incident: str | None
-    partition: int
-    offset: int
-    topic: str | UnsetType = UNSET
-    index: int | UnsetType = UNSET
-    path: tuple[int, ...] | UnsetType = UNSET
-    label: str | UnsetType | None = UNSET
-    novel: bool | UnsetType = UNSET
-    model: int | UnsetType = UNSET
+from driftline.scoring.lines import Choice, Lines, Numbers, join_lines, numbers
 
 
 class Assignments:
@@ -39,47 +19,44 @@ class Assignments:
         self.score = np.full(batch.size, np.nan)
         self.anomaly = np.zeros(batch.size, bool)
         self.incident = np.full(batch.size, None, object)
-        self._modes: np.ndarray | None = None
+        self._modes: list[dict[str, Any]] = [{}]  # the fields that the GHSOG gives a record
+        self._mode = np.zeros(batch.size, int)
         self._several_topics = several_topics
 
-    def set_modes(self, records: np.ndarray, *path_label_novel_model: np.ndarray | int) -> None:
-        if self._modes is None:
-            self._modes = np.full((4, self.batch.size), UNSET, object)
-        for column, values in zip(self._modes, path_label_novel_model, strict=True):
-            column[records] = values
+    def set_modes(self, records: np.ndarray, modes: Sequence[dict[str, Any]], codes: np.ndarray) -> None:
+        self._mode[records] = len(self._modes) + codes
+        self._modes += modes
 
     def mode(self, record: int) -> dict[str, Any]:
-        """The fields that the GHSOG gave one record."""
-        if self._modes is None:
-            return {}
-        return dict(zip(("path", "label", "novel", "model"), self._modes[:, record], strict=True))
+        return self._modes[self._mode[record]]
 
-    def keys(self) -> list[bytes]:
-        return _pick([stream.name.encode() for stream in self.batch.streams], self.batch.stream)
+    def json(self, end: bytes = b"") -> Lines:
+        batch = self.batch
+        incidents, inside, incident = {None: 0}, np.flatnonzero(self.incident), np.zeros(batch.size, int)
+        incident[inside] = [incidents.setdefault(name, len(incidents)) for name in self.incident[inside].tolist()]
+        verdicts = [_fields(anomaly=anomaly, incident=name) for name in incidents for anomaly in (False, True)]
+        topics = [{"topic": origin.topic} if self._several_topics else {} for origin in batch.origins]
+        origins = [_fields(**topic, partition=o.partition) for topic, o in zip(topics, batch.origins, strict=True)]
+        pieces: list[Choice | Numbers] = [
+            Choice([b'{"stream":%b,"time":' % dumps(stream.name) for stream in batch.streams], batch.stream),
+            numbers(batch.time),
+            Choice([b',"cluster":']),
+            Numbers(numbers(self.cluster).text.replace(b"-1", b"null")),
+            Choice([b',"score":']),
+            numbers(self.score),
+            Choice(verdicts, 2 * incident + self.anomaly),
+            Choice([origin + b',"offset":' for origin in origins], batch.origin),
+            numbers(batch.offset),
+        ]
+        if batch.part.max() >= 0:
+            pieces.append(Choice([b"", b',"index":'], batch.part >= 0))
+            pieces.append(Numbers(numbers(batch.part).text.replace(b"-1", b"")))
+        pieces.append(Choice([_fields(**mode) + b"}" + end for mode in self._modes], self._mode))
+        return join_lines(batch.size, pieces)
 
     def json_lines(self) -> bytes:
-        batch = self.batch
-        columns: list[Iterable[Any]] = [
-            _pick([stream.name for stream in batch.streams], batch.stream),
-            batch.time.tolist(),
-            _unless_negative(self.cluster, None),
-            self.score.tolist(),
-            self.anomaly.tolist(),
-            self.incident.tolist(),
-            _pick([origin.partition for origin in batch.origins], batch.origin),
-            batch.offset.tolist(),
-        ]
-        if self._several_topics or self._modes is not None or batch.part.max() >= 0:
-            topics = [origin.topic for origin in batch.origins]
-            columns.append(_pick(topics, batch.origin) if self._several_topics else repeat(UNSET))
-            columns.append(_unless_negative(batch.part, UNSET))
-            columns.extend(() if self._modes is None else self._modes.tolist())
-        return _encoder.encode_lines(list(map(Assignment, *columns)))
+        return self.json(end=b"\n").data.tobytes()
 
 
-def _pick(choices: list[Any], codes: np.ndarray) -> list[Any]:
-    return np.array(choices, object)[codes].tolist()
-
-
-def _unless_negative(numbers: np.ndarray, otherwise: Any) -> list[Any]:
-    return (numbers if numbers.min() >= 0 else np.where(numbers < 0, otherwise, numbers)).tolist()
+def _fields(**values: Any) -> bytes:
+    return b"," + dumps(values)[1:-1] if values else b""

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numba
 import numpy as np
 
 from driftline.scoring.entries import ModelPart
 from driftline.scoring.events import Kind
-from driftline_models.ghsog import Model
+from driftline_models.ghsog import Model, Placement
 
 KINDS: tuple[Kind, ...] = ("unlike-fleet", "known")
 PART_BYTES = 800_000  # below Kafka's default limit on a message
@@ -23,11 +24,16 @@ class FleetModel:
         self.parts = parts
         self.version = parts[0].version
         self.model = Model.from_bytes(b"".join(part.data for part in parts))
-        nodes = range(len(self.model.ids))
-        self.paths, self.labels = np.empty(len(nodes), object), np.empty(len(nodes), object)
-        for node in nodes:
-            self.paths[node], self.labels[node] = self.model.path(node), self.model.label(node)
+        self.labels = np.array(self.model.labels, object)
         self.is_bad = np.array([label in bad_labels for label in self.labels])
+
+    def modes(self, placement: Placement) -> tuple[list[dict[str, Any]], np.ndarray]:
+        """The distinct results as the fields of an assignment, and which of them each record has."""
+        distinct, codes = np.unique(2 * placement.node + placement.novel, return_inverse=True)
+        return [
+            {"path": self.model.path(node), "label": self.labels[node], "novel": bool(novel), "model": self.version}
+            for node, novel in (divmod(each, 2) for each in distinct.tolist())
+        ], codes
 
 
 def model_parts(family: str, version: int, data: bytes, created: float = 0.0) -> list[ModelPart]:

@@ -131,7 +131,7 @@ class _Step:
         records, streams = group.records, self.state.streams
         placement = model.model.classify(group.table)
         labels = model.labels[placement.node]
-        self.results.set_modes(records, model.paths[placement.node], labels, placement.novel, model.version)
+        self.results.set_modes(records, *model.modes(placement))
         bad = model.is_bad[placement.node] & ~placement.novel
         for row in np.flatnonzero(bad).tolist():
             bad[row] = labels[row] not in streams.profiles[group.slots[row]].accepted_labels

@@ -12,4 +12,5 @@ from driftline.settings import Detection, Reading
 def compile_kernels() -> None:
     values: list[bytes | None] = [b'{"a": 1}', b'{"a": 2, "b": "text", "label": "x"}']
     batch, _ = Decoder(Reading(label="label")).decode(Messages(Origin("t"), [0, 1], [None, None], values, [0, 1]))
-    Scorer(State(Detection(), views_enabled=True)).apply([*to_packs(batch, 1 << 20), Tick([("t", 0, 1.0)], {"t": 1})])
+    entries = [*to_packs(batch, 1 << 20), Tick([("t", 0, 1.0)], {"t": 1})]
+    Scorer(State(Detection(), views_enabled=True)).apply(entries).assignments[0].json()

@@ -8,6 +8,7 @@ compaction has emptied. This reader has no position, so whatever is not used is 
 import asyncio
 import logging
 import random
+import struct
 import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Collection, Iterable, Mapping
@@ -16,6 +17,7 @@ from functools import cached_property
 from itertools import chain
 from typing import Any
 
+import google_crc32c
 from aiokafka import TopicPartition, errors
 from aiokafka.client import AIOKafkaClient
 from aiokafka.protocol.fetch import FetchRequest
@@ -30,6 +32,7 @@ EARLIEST, LATEST = -2, -1
 RETRY_S = 0.2
 _READ_COMMITTED = 1
 _RESPONSE_BYTES = 24 << 20
+_FRAME = struct.Struct(">8xi4xbI")  # the start of a batch: its length after 12 bytes, format, and checksum of the rest
 
 log = logging.getLogger(__name__)
 
@@ -193,11 +196,16 @@ def _committed_batches(data: bytes, start: int, aborted: list[tuple[int, int]]) 
     committed: list[Any] = []
     end, aborting = start, set()
     aborted = sorted(aborted, key=lambda transaction: -transaction[1])
-    batches = MemoryRecords(data)
+    batches, view = MemoryRecords(data), memoryview(data)
     while batches.has_next():
         batch = batches.next_batch()
-        if not batch.validate_crc():
+        length, magic, checksum = _FRAME.unpack_from(view)
+        # In hardware where we can: aiokafka's own check is 14 times slower.
+        if not (
+            google_crc32c.value(view[_FRAME.size : 12 + length]) == checksum if magic == 2 else batch.validate_crc()
+        ):
             raise errors.CorruptRecordException(f"a batch at offset {end} fails its checksum")
+        view = view[12 + length :]
         while aborted and aborted[-1][1] < batch.next_offset:
             aborting.add(aborted.pop()[0])
         if batch.is_control_batch:

@@ -4,8 +4,8 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from contextlib import asynccontextmanager, suppress
-from itertools import chain, count, repeat
-from typing import Any, NamedTuple
+from itertools import count, repeat
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from aiokafka import AIOKafkaProducer, TopicPartition, errors
@@ -19,9 +19,16 @@ from driftline.settings import Connection
 
 BATCH_BYTES = 900_000  # below Kafka's default limit of 1 MiB
 TRANSACTION_TIMEOUT_MS = 60_000
-_RECORD_OVERHEAD = 24
+RECORD_OVERHEAD = 24
 _UNLIMITED = 2**31 - 1
 _ZSTD = 4
+
+
+class Sendable(Protocol):
+    @property
+    def tp(self) -> TopicPartition: ...
+
+    def batches(self, transactional: bool, now_ms: int) -> Iterator[Any]: ...
 
 
 class Parcel(NamedTuple):
@@ -34,6 +41,23 @@ class Parcel(NamedTuple):
     compress: bool = False
     timestamps_ms: Sequence[int] | None = None  # otherwise now
 
+    def batches(self, transactional: bool, now_ms: int) -> Iterator[BatchBuilder]:
+        sizes = _lengths(self.keys) + _lengths(self.values) + RECORD_OVERHEAD
+        if self.headers:
+            sizes += [sum(len(name) + len(value or b"") + 10 for name, value in each) for each in self.headers]
+        ends, start = np.cumsum(sizes), 0
+        while start < len(ends):
+            stop = max(int(np.searchsorted(ends, ends[start] - sizes[start] + BATCH_BYTES)), start + 1)
+            batch = BatchBuilder(_UNLIMITED, _ZSTD * self.compress, is_transactional=transactional)
+            headers = self.headers[start:stop] if self.headers else repeat([])
+            times = self.timestamps_ms[start:stop] if self.timestamps_ms else repeat(now_ms)
+            # Straight to the compiled builder: no Python frame and no future for each record.
+            columns = count(), times, self.keys[start:stop], self.values[start:stop], headers
+            batch._relative_offset = sum(map(bool, map(batch._builder.append, *columns)))
+            batch.close()
+            yield batch
+            start = stop
+
 
 class Writer:
     """After any error it must be closed: a later send could succeed and hide the gap."""
@@ -45,9 +69,9 @@ class Writer:
     def client(self) -> AIOKafkaClient:
         return self._producer.client
 
-    async def send(self, parcels: Iterable[Parcel]) -> list[int]:
+    async def send(self, parcels: Iterable[Sendable]) -> list[int]:
         """Wait until all is acknowledged. Returns the last offset written in each partition."""
-        queues: dict[TopicPartition, list[Parcel]] = {}
+        queues: dict[TopicPartition, list[Sendable]] = {}
         for parcel in parcels:
             queues.setdefault(parcel.tp, []).append(parcel)
         sends = [asyncio.create_task(self._send(tp, queue)) for tp, queue in queues.items()]
@@ -67,31 +91,15 @@ class Writer:
         yield
         await self._unless_failed(asyncio.ensure_future(self._producer.commit_transaction()))
 
-    async def _send(self, tp: TopicPartition, parcels: list[Parcel]) -> int:
-        last = -1
-        for batch in chain.from_iterable(map(self._batches, parcels)):
+    async def _send(self, tp: TopicPartition, parcels: list[Sendable]) -> int:
+        last, now_ms = -1, int(time.time() * 1000)
+        with metrics.stage("send"):
+            batches = [batch for parcel in parcels for batch in parcel.batches(self._transactional, now_ms)]
+        for batch in batches:
             # One at a time: idempotence does not keep the order if a producer's first batch fails.
             delivery = await self._producer.send_batch(batch, tp.topic, partition=tp.partition)
             last = (await delivery).offset + batch.record_count() - 1
         return last
-
-    def _batches(self, parcel: Parcel) -> Iterator[BatchBuilder]:
-        sizes = _lengths(parcel.keys) + _lengths(parcel.values) + _RECORD_OVERHEAD
-        if parcel.headers:
-            sizes += [sum(len(name) + len(value or b"") + 10 for name, value in each) for each in parcel.headers]
-        ends, start, now_ms = np.cumsum(sizes), 0, int(time.time() * 1000)
-        while start < len(ends):
-            stop = max(int(np.searchsorted(ends, ends[start] - sizes[start] + BATCH_BYTES)), start + 1)
-            batch = BatchBuilder(_UNLIMITED, _ZSTD * parcel.compress, is_transactional=self._transactional)
-            headers = parcel.headers[start:stop] if parcel.headers else repeat([])
-            # Straight to the compiled builder: no Python frame and no future for each record.
-            times = parcel.timestamps_ms[start:stop] if parcel.timestamps_ms else repeat(now_ms)
-            columns = count(), times, parcel.keys[start:stop], parcel.values[start:stop], headers
-            with metrics.stage("send"):
-                batch._relative_offset = sum(map(bool, map(batch._builder.append, *columns)))
-            batch.close()
-            yield batch
-            start = stop
 
     async def _unless_failed(self, work: asyncio.Future) -> Any:
         """aiokafka leaves some waits hanging when its sender dies, as it does when it is fenced."""
