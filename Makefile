@@ -1,13 +1,19 @@
 PYTHON ?= python3
+SECONDS ?= 600
+SEED ?= 0
 BIN := .venv/bin
 
-.PHONY: demo test lint bench clean
+.PHONY: demo test test-integration lint soak bench clean
 
 demo: .venv/has-broker
 	@$(BIN)/driftline demo
 
-test: .venv/has-dev
-	$(BIN)/pytest
+# Most of the tests' time is spent waiting on brokers, so they run side by side, once kernels are compiled.
+test: compiled
+	$(BIN)/pytest --ignore tests/integration --numprocesses 4 --dist worksteal
+
+test-integration: compiled
+	$(BIN)/pytest tests/integration --numprocesses 2
 
 lint: .venv/has-dev
 	$(BIN)/ruff check
@@ -15,15 +21,27 @@ lint: .venv/has-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+soak: .venv/has-dev
+	$(BIN)/python -m tests.faults.soak --seconds $(SECONDS) --seed $(SEED)
+
 bench: .venv/has-bench
 	$(BIN)/python benchmarks/worker.py
+	$(BIN)/python benchmarks/library.py
+	$(BIN)/python benchmarks/files.py $(if $(KDD99),--kdd99 $(KDD99))
+	$(BIN)/python benchmarks/latency.py
+	$(BIN)/python benchmarks/scale.py
 
 clean:
 	rm -rf .venv dist
 
+.PHONY: compiled
+compiled: .venv/has-dev
+	$(BIN)/python -c "from driftline.scoring.warm_up import compile_kernels; compile_kernels()"
+
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
+.PRECIOUS: .venv/has-%
 .venv/has-%: pyproject.toml | $(BIN)/python
 	@echo "Installing driftline[$*] into .venv"
 	@$(BIN)/python -m pip install --quiet --editable ".[$*]"
