@@ -4,7 +4,9 @@ import json
 from collections.abc import Sequence
 
 import numpy as np
+from aiokafka import TopicPartition
 
+from driftline.kafka.internals.bulk import Bulk
 from driftline.rebuild.sampling import Selection
 from driftline.records.batch import Origin
 from driftline.records.messages import Decoder, Messages
@@ -52,7 +54,11 @@ def main() -> None:
 
     def apply(*entries: Entry) -> Output:
         # Through the stored form, since Numba compiles a kernel again for arrays that are read-only.
-        return scorer.apply(stored.decode(stored.encode(entry), Entry) for entry in entries)
+        output = scorer.apply(stored.decode(stored.encode(entry), Entry) for entry in entries)
+        for results in output.assignments:
+            keys = [stream.name.encode() for stream in results.batch.streams]
+            list(Bulk(TopicPartition("", 0), keys, results.batch.stream, *results.json()).batches(True, 0))
+        return output
 
     history = Selection()
     for key, sample in apply(*hosts(0)).samples:
