@@ -64,7 +64,9 @@ class Views:
         view = _view(key, name, layout, columns, records, self._band(slot, records["time"], columns))
         view.tags, view.left_out = dict(streams.profiles[slot].tags), width - len(columns)
         view.trail = _narrowed(self._recent.trail(slot, width), columns)
-        clusters = sorted(layout.bank.clusters(row) if width <= WIDEST_CLUSTERED else (), key=lambda cluster: -cluster.weight)
+        clusters = sorted(
+            layout.bank.clusters(row) if width <= WIDEST_CLUSTERED else (), key=lambda cluster: -cluster.weight
+        )
         total, shown = sum(cluster.weight for cluster in clusters), slice(len(columns))
         view.clusters = [
             _shape(cluster.id, cluster.weight / total, cluster.mean[shown], cluster.covariance[shown, shown])
