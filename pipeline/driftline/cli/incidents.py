@@ -71,7 +71,7 @@ def feedback(incident: str, verdict: str, names: tuple[str, ...], **given: Any) 
 
     After `expected`, that behaviour stops alerting on that stream. After `real`, it is never learned as normal.
     """
-    from driftline.kafka.control import is_deployment, send_feedback
+    from driftline.kafka.control import give_feedback, is_deployment
 
     configured = os.environ.get("DRIFTLINE_NAME") or click.get_current_context().meta.get("config", {}).get("name")
     connection, texts = options.build(Connection, given | {"name": configured}), []
@@ -82,7 +82,7 @@ def feedback(incident: str, verdict: str, names: tuple[str, ...], **given: Any) 
             texts.append(name)
     if len(texts) > 1:
         raise DriftlineError(f"a fault takes one --name, and none of {texts} is a deployment on {connection.broker}")
-    event = online.run(send_feedback(connection, incident, verdict == "real", texts[0] if texts else None))
+    event = online.run(give_feedback(connection, incident, verdict == "real", texts[0] if texts else None))
     say(f"Marked as {verdict} on {event.stream}: {event.summary}")
 
 

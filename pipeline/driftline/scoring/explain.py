@@ -71,7 +71,10 @@ def _describe(feature: Blame) -> str:
         usual = "which is rare" if feature.expected is None else f"expected {feature.expected!r}"
         return f"{feature.name} is {feature.value!r}, {usual}"
     if feature.low is not None and feature.high is not None:
-        value, low, high = _distinguish(feature.value, feature.low, feature.high)
+        band = feature.low, feature.high
+        if feature.high - feature.low < abs(feature.value - feature.low) * 1e-12:  # it had never changed
+            band = ((feature.low + feature.high) / 2,) * 2
+        value, low, high = _distinguish(feature.value, *band)
         return f"{feature.name} is {value}, expected {low if low == high else f'{low} to {high}'}"
     if isinstance(feature.expected, float):
         value, expected = _distinguish(feature.value, feature.expected)

@@ -52,7 +52,7 @@ class _Step:
             earlier = len(self.reports)
             self.score_group(group)
             caused = [(record, report) for record, report in pauses + self.reports[earlier:] if report]
-            self.output.views += self.state.views.observe(group, self.results, self.local_times, caused)
+            self.output.views += self.state.views.observe(group, self.results, caused)
         if self.state.derived.traffic:
             self.report_surges(self.state.derived.traffic)
         self.reports.sort(key=lambda caused: caused[0])

@@ -91,9 +91,10 @@ class Api:
 
     async def feedback(self, request: web.Request) -> web.Response:
         body = await _body(request, FeedbackBody)
-        if body.incident not in self._feed.board.rows:
+        found = await self._feed.incident(body.incident)
+        if found is None:
             raise self._unknown(body.incident)
-        await send_feedback(self._feed.connection, body.incident, body.real, body.name.strip() or None)
+        await send_feedback(self._feed.connection, self._feed.topics, found[0], body.real, body.name.strip() or None)
         self._feed.board.judge(body.incident, "real" if body.real else "expected")
         return _json({})
 

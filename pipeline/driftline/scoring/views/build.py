@@ -26,9 +26,7 @@ class Views:
         self._recent = Recent()
         self.remove, self.dump, self.load = self._recent.remove, self._recent.dump, self._recent.load
 
-    def observe(
-        self, group: Group, results: Assignments, local_times: np.ndarray, caused: list[tuple[int, Report]]
-    ) -> list[View]:
+    def observe(self, group: Group, results: Assignments, caused: list[tuple[int, Report]]) -> list[View]:
         """Keep a group that has been scored, and show the events that its records caused.
 
         All but `group` go by the record's index in the batch.
