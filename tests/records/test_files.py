@@ -189,7 +189,7 @@ def test_where_blocks_are_cut_changes_nothing(save, monkeypatch, size):
 
 
 def test_progress_ends_at_the_stored_size_and_memory_does_not_grow(save, monkeypatch):
-    monkeypatch.setattr(blocks, "BLOCK_CHARACTERS", 20_000)
+    monkeypatch.setattr(blocks, "BLOCK_CHARACTERS", 4_000)
     peaks = []
     for n_rows in (5_000, 50_000):
         path = save(gzip.compress(b"time,a\n" + b"".join(b"%d,1.5\n" % n for n in range(n_rows))))

@@ -12,7 +12,7 @@ from driftline.records.account import Account
 from driftline.records.assembly.assembler import Assembler
 from driftline.records.assembly.times import is_date
 from driftline.records.assembly.values import as_text
-from driftline.records.batch import Batch, Origin
+from driftline.records.batch import Batch, Origin, concatenate
 from driftline.records.files.blocks import STANDARD_INPUT, open_file
 from driftline.records.files.contents import Part, read_parts
 from driftline.records.files.named_fields import NamedFields
@@ -23,6 +23,7 @@ from driftline.records.parsing.columns import ROW, Columns
 from driftline.settings import Reading
 
 FAMILY = "file"
+_PARTS_IN_CHUNK = 4  # scoring is quicker on large batches
 
 
 class BadRow(NamedTuple):
@@ -44,13 +45,16 @@ class MessageChunk(NamedTuple):
 
 
 def read_file(path: Path, reading: Reading, account: Account | None = None) -> Iterator[Chunk]:
-    """The records, half a megabyte at a time. The path "-" is standard input."""
+    """The records, a megabyte or so at a time. The path "-" is standard input."""
     n_records = 0
-    for chunk, _ in _File(path, reading, account or Account()).read():
-        size = chunk.batch.size
-        batch = chunk.batch._replace(offset=np.arange(n_records, n_records + size), part=np.full(size, -1, np.int32))
-        yield chunk._replace(batch=batch)
-        n_records += size
+    chunks: list[Chunk] = []
+    for chunk, part in _File(path, reading, account or Account()).read():
+        chunks.append(chunk)
+        if len(chunks) == _PARTS_IN_CHUNK or part.rows.is_last:
+            batch = concatenate([each.batch for each in chunks])
+            batch = batch._replace(offset=n_records + np.arange(batch.size), part=np.full(batch.size, -1, np.int32))
+            yield Chunk(batch, [row for each in chunks for row in each.bad_rows], chunk.bytes_read)
+            n_records, chunks = n_records + batch.size, []
 
 
 def file_messages(path: Path, reading: Reading) -> Iterator[MessageChunk]:

@@ -15,6 +15,9 @@ from driftline.records.parsing.columns import Columns
 
 STANDARD_INPUT = Path("-")
 BLOCK_CHARACTERS = 1 << 19
+# Short lines come in smaller blocks, whose values fit the processor's cache. Long ones do not, since
+# each column has a cost for each block.
+_LINES_IN_BLOCK = 1500
 _GZIP_START = b"\x1f"
 _BUFFER_BYTES = 1 << 16
 
@@ -78,17 +81,19 @@ def open_file(path: Path) -> Iterator[Opened]:
 
 def read_blocks(reader: io.TextIOWrapper) -> Iterator[Block]:
     """At least one block."""
-    line, is_last = 1, False
+    line, size, is_last = 1, BLOCK_CHARACTERS, False
     while not is_last:
-        text = reader.read(BLOCK_CHARACTERS)
-        is_last = len(text) < BLOCK_CHARACTERS
+        text = reader.read(size)
+        is_last = len(text) < size
         if text and not text.endswith("\n"):
             rest = "" if is_last else reader.readline(MAX_MESSAGE_BYTES + 1)
             text += rest.removesuffix("\n") + "\n"
             while rest and not rest.endswith("\n"):
                 rest = reader.readline(BLOCK_CHARACTERS)
         yield Block(text, line, is_last)
-        line += text.count("\n")
+        n_lines = text.count("\n")
+        line += n_lines
+        size = min(max(_LINES_IN_BLOCK * len(text) // (n_lines + 1), BLOCK_CHARACTERS // 4), BLOCK_CHARACTERS)
 
 
 def gather(messages: Iterator[tuple[int, bytes]]) -> Iterator[Rows]:

@@ -36,7 +36,7 @@ def parquet_rows(opened: Opened) -> Iterator[Rows]:
                 yield Rows(Columns(len(batch), _named(batch), {}), lines, done >= n_rows)
         except (pa.ArrowException, UnicodeError) as error:
             raise DriftlineError(f"the Parquet data is damaged or cut short ({error})") from None
-    if not done:
+    if not 0 < n_rows <= done:
         yield Rows(Columns(0, {}, {}), [], True)
 
 

@@ -19,6 +19,8 @@ from driftline.records.parsing.columns import Column, Columns
 from driftline.records.parsing.recogniser import Recogniser
 from driftline.records.parsing.shapes import Shapes, decode_each
 
+_PROBED_BYTES = 16_384
+
 
 class Places(NamedTuple):
     """Where each of some records came from."""
@@ -96,7 +98,7 @@ class Parser:
         """The metrics, and the indices of the other messages. Nothing, unless a probe finds a metric."""
         if self._recogniser.telegraf and messages:
             some = messages[0], messages[len(messages) // 2]
-            probes = [probe for probe in some if b"fields" in probe or probe[:1].isalpha()]
+            probes = [probe for probe in some if b"fields" in probe[:_PROBED_BYTES] or probe[:1].isalpha()]
             for probe, decode in product(probes, telegraf.DECODERS):
                 if not decode_each(decode, [probe])[1]:
                     metrics, misses = decode_each(decode, messages)
