@@ -37,6 +37,7 @@ async def run_demo(show: Callable[[Event], None]) -> None:
         connection = Connection(cleanup.enter_context(Broker()).address)
         demo = _Demo(connection, cleanup)
         tasks = [asyncio.create_task(work) for work in await demo.start(show)]
+        cleanup.push_async_callback(asyncio.wait, tasks)
         for task in tasks:
             cleanup.callback(task.cancel)
         cleanup.callback(log.info, "cleaning up")

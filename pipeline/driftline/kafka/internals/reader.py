@@ -76,7 +76,11 @@ class Reader:
             await asyncio.sleep(wait_s)
             return []
         # Bounded, so that a broker that hangs holds up nothing else.
-        await asyncio.wait(self._in_flight.values(), timeout=1 + wait_s, return_when=asyncio.FIRST_COMPLETED)
+        try:
+            await asyncio.wait(self._in_flight.values(), timeout=1 + wait_s, return_when=asyncio.FIRST_COMPLETED)
+        except asyncio.CancelledError:
+            self.close()
+            raise
         answered = [self._in_flight.pop(node) for node, task in list(self._in_flight.items()) if task.done()]
         return [fetched for task in answered for fetched in task.result() if wanted.get(fetched.tp) == fetched.start]
 
@@ -134,6 +138,7 @@ class Reader:
     def close(self) -> None:
         for task in self._in_flight.values():
             task.cancel()
+        self._in_flight.clear()
 
     async def _by_leader(self, wanted: Mapping[TopicPartition, int]) -> dict[int, list[tuple[str, list[tuple]]]]:
         for topic in {tp.topic for tp in wanted}:
