@@ -32,15 +32,18 @@ DROPOUTS_PER_WEEK = 0.05  # of each stream; they last about half an hour, and so
 STREAMS_AT_ONCE = 250
 
 Window = tuple[float, float]
+Gain = tuple[float, str, float]  # an anomalous record's time, incident and score
 
 
 class Week(msgspec.Struct):
     events: list[Event]
+    evidence: list[Gain]
     faults: dict[str, Window]  # by stream, those of the outage included
 
 
 class Outcome(NamedTuple):
     false_pages: int
+    false_on_first_day: int
     fault_delays_s: list[float]  # of the lone faults that paged
     outage_pages: int
     outage_covered: int  # incidents on its largest page
@@ -69,11 +72,15 @@ def simulate(healthy: int, outage: int, seed: int) -> Week:
     start = START + 3.68 * DAY_S
     faults |= {f"outage-{number}": (start, start + 3600) for number in range(outage)}
     names = [*(f"healthy-{number}" for number in range(healthy)), *faults]
-    events = []
+    events, evidence = [], []
     for first in range(0, len(names), STREAMS_AT_ONCE):
         batch = records(rng, names[first : first + STREAMS_AT_ONCE], faults)
-        events += [report.event for report in Scorer(State(Detection())).score_rows(batch).reports]
-    return Week(sorted(events, key=lambda event: event.time), faults)
+        output = Scorer(State(Detection())).score_rows(batch)
+        events += [report.event for report in output.reports]
+        [results] = output.assignments
+        rows = results.anomaly & results.incident.astype(bool)
+        evidence += zip(*(each[rows].tolist() for each in (batch.time, results.incident, results.score)), strict=True)
+    return Week(sorted(events, key=lambda event: event.time), evidence, faults)
 
 
 def records(rng: np.random.Generator, names: Sequence[str], faults: dict[str, Window]) -> Batch:
@@ -110,27 +117,32 @@ def records(rng: np.random.Generator, names: Sequence[str], faults: dict[str, Wi
     )
 
 
-def live(policy: Policy, events: Sequence[Event], days: float = 7) -> Iterator[tuple[float, Alert]]:
+def live(
+    policy: Policy, events: Sequence[Event], days: float = 7, evidence: Sequence[Gain] = ()
+) -> Iterator[tuple[float, Alert]]:
     """The alerts, each with its time, when every event is published as it happens."""
     arrivals: dict[int, list[tuple[float, Event]]] = defaultdict(list)
     for event in events:
         arrivals[int((event.time - START) // 5) + 1].append((event.time, event))
+    gains: dict[int, dict[str, float]] = defaultdict(dict)
+    for at, incident, score in evidence:
+        gains[int((at - START) // 5) + 1][incident] = score
     # Every five seconds around an event, and otherwise every minute.
-    for step in sorted({*arrivals, *(step + 1 for step in arrivals), *range(0, int(days * DAY_S / 5), 12)}):
+    for step in sorted({*arrivals, *gains, *(step + 1 for step in arrivals), *range(0, int(days * DAY_S / 5), 12)}):
         now = START + 5 * step
-        yield from ((now, alert) for alert in policy.step(arrivals.get(step, ()), now, watched=now))
+        yield from ((now, alert) for alert in policy.step(arrivals.get(step, ()), now, now, gains.get(step, {})))
 
 
-def judge(events: Sequence[Event], faults: dict[str, Window]) -> Outcome:
+def judge(week: Week) -> Outcome:
     policy = Policy(PAGES_PER_WEEK, START)
     paged_at: dict[str | None, float] = {}
-    for now, alert in live(policy, events):
+    for now, alert in live(policy, week.events, evidence=week.evidence):
         if alert.severity == "page":
             paged_at.setdefault(alert.event.incident, now)
     delays: dict[str, float] = {}
     true_pages, outage = set(), defaultdict(int)
-    for event in events:
-        start, end = faults.get(event.stream, (0.0, 0.0))
+    for event in week.events:
+        start, end = week.faults.get(event.stream, (0.0, 0.0))
         page = policy.incidents[event.incident].page
         if event.state == "opened" and start <= event.time < end + INTERVAL_S and page:
             true_pages.add(page)
@@ -138,13 +150,17 @@ def judge(events: Sequence[Event], faults: dict[str, Window]) -> Outcome:
                 outage[page] += 1
             else:
                 delays.setdefault(event.stream, max(paged_at[page], event.time) - start)
-    return Outcome(len(paged_at) - len(true_pages), list(delays.values()), len(outage), max(outage.values(), default=0))
+    false = [at for page, at in paged_at.items() if page not in true_pages]
+    early = sum(at < START + DAY_S for at in false)
+    return Outcome(len(false), early, list(delays.values()), len(outage), max(outage.values(), default=0))
 
 
-def among(week: Week, healthy: int, *others: str) -> list[Event]:
-    """The events of so many healthy streams, and of those whose names begin with one of `others`."""
+def among(week: Week, healthy: int, *others: str) -> Week:
+    """The week of so many healthy streams, and of those whose names begin with one of `others`."""
     names = {f"healthy-{number}" for number in range(healthy)}
-    return [event for event in week.events if event.stream in names or event.stream.startswith(others)]
+    events = [event for event in week.events if event.stream in names or event.stream.startswith(others)]
+    incidents = {event.incident for event in events}
+    return Week(events, [gain for gain in week.evidence if gain[1] in incidents], week.faults)
 
 
 def main() -> None:
@@ -161,17 +177,17 @@ def main() -> None:
         if given.cache:
             given.cache.write_bytes(msgspec.json.encode(week))
 
-    print(f"The budget is {PAGES_PER_WEEK:g} false pages. The columns after `pages` are with the faults added.")
-    print("healthy streams | incidents | silences | pages | false pages | faults paged | median delay | outage pages")
+    print(f"The budget is {PAGES_PER_WEEK:g} false pages a week.")
     for size in sorted({given.streams, *(size for size in (10, 100, 1000, 10_000) if size < given.streams)}):
-        calm = among(week, size)
-        opened = [event.kind for event in calm if event.state == "opened"]
-        lone, outage = (judge(among(week, size, name), week.faults) for name in ("fault", "outage"))
+        healthy = among(week, size)
+        opened = [event.kind for event in healthy.events if event.state == "opened"]
+        calm, lone, outage = judge(healthy), judge(among(week, size, "fault")), judge(among(week, size, "outage"))
         print(
-            f"{size:15,} | {len(opened):9,} | {opened.count('silence'):8,} | {judge(calm, {}).false_pages:5} | "
-            f"{lone.false_pages:11} | {len(lone.fault_delays_s):6} of {FAULTS} | "
-            f"{np.median(lone.fault_delays_s or np.nan) / 60:8.0f} min | "
-            f"{outage.outage_pages}, for {outage.outage_covered} incidents"
+            f"{size:,} healthy streams have {len(opened):,} incidents, {opened.count('silence'):,} of them silence\n"
+            f"  alone:       {calm.false_pages} pages, {calm.false_on_first_day} of them on the first day\n"
+            f"  with faults: {len(lone.fault_delays_s)} of {FAULTS} page, after a median of "
+            f"{np.median(lone.fault_delays_s or np.nan) / 60:.0f} min, beside {lone.false_pages} false pages\n"
+            f"  with outage: {outage.outage_pages} page(s), the largest for {outage.outage_covered} incidents"
         )
 
 

@@ -131,6 +131,22 @@ def test_incidents_that_closed_while_a_worker_caught_up_page_nobody(deployment, 
     assert {event["incident"] for event in events} - over == {body["event"]["incident"]}
 
 
+def test_a_workers_evidence_turns_an_incident_into_a_page(deployment, hook, tmp_path):
+    rows = fleet(hosts=1, steps=500, faults=False, start=time.time() - 500 * 60)
+    for row in rows[400:]:
+        row["m0"] += 12
+    deployment.create()
+    deployment.start_worker("--key", "host")
+    start_notify(deployment, tmp_path, "--webhook", hook.url, "--pages-per-week", "1e-20")  # a bar of about 50
+
+    deployment.send(rows[:403])
+    until(lambda: hook.bodies)
+    deployment.send(rows[403:440])
+    until(lambda: len(hook.bodies) == 2)
+
+    assert [(body["severity"], body["status"]) for body in hook.bodies] == [("info", "firing"), ("page", "firing")]
+
+
 @pytest.mark.parametrize(
     ("options", "status", "message"),
     [

@@ -43,7 +43,7 @@ def led_by(found, prefix):
 
 @pytest.mark.parametrize("streams", [10, 300, 10_000])
 @pytest.mark.parametrize(
-    ("fleet", "fault_score"), [({}, 15.0), ({"tail": 3.0, "interval": 600.0}, 40.0), ({"has_score": False}, None)]
+    ("fleet", "fault_score"), [({}, 25.0), ({"tail": 3.0, "interval": 600.0}, 40.0), ({"has_score": False}, None)]
 )
 def test_real_faults_page_and_chance_keeps_to_the_budget(streams, fleet, fault_score):
     found = pages(chance(streams, **fleet) + faults(np.linspace(0.3, 6.8, 20) * DAY_S, fault_score))
@@ -70,6 +70,25 @@ def test_a_weak_incident_pages_once_it_has_lasted():
     assert 600 < alerts[1][0] - alerts[0][0] < 3600
 
 
+def test_a_weak_incident_pages_as_soon_as_its_evidence_adds_up():
+    [opening, closing] = faults([DAY_S], 4.7, 300.0)
+    events = sorted([*chance(10_000, days=2), opening, closing], key=lambda event: event.time)
+    evidence = [(opening.time + 10 * record, opening.incident, 8.0) for record in range(25)]
+
+    alerts = live(Policy(BUDGET, START), events, 2, evidence)
+
+    paged_at = next(now for now, alert in alerts if alert.id == f"page-{opening.incident}")
+    assert 10 <= paged_at - opening.time <= 60
+
+
+def test_a_stream_that_is_slow_to_notice_an_outage_joins_it_unless_it_is_another_teams():
+    late = faults([1500], 90.0, prefix="late", team="db") + faults([2500], 90.0, prefix="other", team="web")
+
+    found = pages(faults([100] * 50, 30.0, team="db") + late, days=1)
+
+    assert [(page.tags["team"], page.incidents) for page in found] == [("db", 51), ("web", 1)]
+
+
 @pytest.mark.parametrize(
     ("streams", "hosts", "score"), [(0, 5, 30.0), (0, 500, None), (10_000, 500, 4.7), (10_000, 8, 30.0)]
 )
@@ -84,13 +103,13 @@ def test_hosts_that_fail_together_are_one_page_for_their_team(streams, hosts, sc
 
 
 def test_an_outage_does_not_raise_the_bar_for_later_faults():
-    events = chance(1000, days=3) + faults([DAY_S] * 500, 50.0, 20_000.0, "out") + faults([2 * DAY_S], 15.0, 600.0)
+    events = chance(1000, days=3) + faults([DAY_S] * 500, 50.0, 20_000.0, "out") + faults([2 * DAY_S], 25.0, 600.0)
 
     assert len(led_by(pages(events, days=3), "bad")) == 1
 
 
 def test_two_teams_faults_at_one_time_each_reach_their_team():
-    found = pages(faults([100], 30.0, prefix="a", team="db") + faults([100], 30.0, prefix="b", team="web"), days=1)
+    found = pages(faults([100], 30.0, prefix="db", team="db") + faults([100], 30.0, prefix="web", team="web"), days=1)
 
     assert sorted(page.tags["team"] for page in found) == ["db", "web"]
 

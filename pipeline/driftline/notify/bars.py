@@ -17,9 +17,11 @@ SLOT_S = 1200.0  # incidents are counted in slots of this length
 ROUTINE = 10  # what happens so many times more often than the budget is the fleet's routine, real or not
 
 _LEAST_SPAN_S = 6 * 3600.0  # a few incidents in a fleet's first minutes do not make it a large one
-_LEAST_FITTED, _LEAST_SPARED = 8, 20  # values to fit a tail to, and top ranks to leave out of it
-_LEAST_SCALE = 0.1  # lengths are whole numbers of records, and ties would otherwise fit a tail of no width
+_LEAST_SPARED = 20  # top ranks that are left out of a fit, however short the time
+_PRIOR_VALUES = 8  # a fit starts as if from so many values of the widest tail that is plausible, whose scale is 1
+_LEAST_SCALE = 0.25  # most false incidents are one record, and look alike; that says little of those that are several
 _RECENT_SLOTS = 24
+_AMPLE = 500  # incidents of one kind, if they cover a day
 
 # Caps for a fleet whose incidents are mostly real, where a fit would describe the faults.
 _SURE_SCORE = 7.0  # one record in four months, at one a second
@@ -31,7 +33,7 @@ _SURE_CROWD = 100.0  # however often smaller outages happen
 class Bar(NamedTuple):
     """An incident pages when it exceeds either."""
 
-    score: float
+    strength: float
     length_s: float
 
 
@@ -42,11 +44,12 @@ class Bars(NamedTuple):
 
 def fit_bars(incidents: Sequence[Incident], now: float, pages_per_week: float) -> Bars:
     """`incidents` are all of the recent past, and at least one."""
-    # Twice the median age: unlike the oldest, it is not moved by one wrong clock.
-    weeks = max(2 * (now - float(np.median([each.began for each in incidents]))), _LEAST_SPAN_S) / WEEK_S
-    routine = int(ROUTINE * pages_per_week * weeks) + _LEAST_SPARED
+    weeks = _weeks(incidents, now)
     _, slots, counts = np.unique([each.time // SLOT_S for each in incidents], return_inverse=True, return_counts=True)
-    crowd = max(_beyond_chance(counts), min(_bar(counts, pages_per_week * weeks / 4, routine, math.inf), _SURE_CROWD))
+    crowd = max(
+        _beyond_chance(counts),
+        min(_bar(counts, pages_per_week * weeks / 4, _routine(pages_per_week * weeks), math.inf), _SURE_CROWD),
+    )
 
     # An outage is one event, and says nothing of chance. It may reach into the slots on either side.
     in_outage = np.convolve(counts >= crowd, [1, 1, 1])[1:-1][slots] > 0
@@ -54,9 +57,24 @@ def fit_bars(incidents: Sequence[Incident], now: float, pages_per_week: float) -
     for incident, is_left_out in zip(incidents, in_outage.tolist(), strict=True):
         if not is_left_out and incident.page in (None, incident.id):
             kinds[incident.kind].append(incident)
-    share = pages_per_week / len(kinds)
-    bars = {kind: _kind_bar(sample, share * weeks, share / 2, routine) for kind, sample in kinds.items()}
+    share, bars = pages_per_week / len(kinds), {}
+    for kind, sample in kinds.items():
+        # No more of the past than a fit needs, so that a bad day is soon forgotten.
+        sample.sort(key=lambda each: -each.began)
+        recent = sample[: max(_AMPLE, sum(each.began > now - WEEK_S / 7 for each in sample))]
+        span = _weeks(recent, now) if len(recent) < len(sample) else weeks
+        bars[kind] = _kind_bar(recent, share * span, share / 2, _routine(pages_per_week * span))
     return Bars(bars, crowd)
+
+
+def _weeks(incidents: Sequence[Incident], now: float) -> float:
+    """The time that they cover, as twice their median age: unlike the oldest, it is not moved by one wrong clock."""
+    return max(2 * (now - float(np.median([each.began for each in incidents]))), _LEAST_SPAN_S) / WEEK_S
+
+
+def _routine(budget: float) -> int:
+    """How many of the top ranks may be real faults, in a time that allows so many false pages."""
+    return int(ROUTINE * budget) + _LEAST_SPARED
 
 
 def _kind_bar(sample: Sequence[Incident], allowed: float, advance: float, routine: int) -> Bar:
@@ -64,12 +82,12 @@ def _kind_bar(sample: Sequence[Incident], allowed: float, advance: float, routin
     if len(sample) <= max(allowed, advance):
         return Bar(-math.inf, -math.inf)
     excess = len(sample) / allowed
-    scores = np.array([each.score for each in sample if each.score is not None])
-    if not len(scores):
+    strengths = np.array([each.strength for each in sample if each.score is not None])
+    if not len(strengths):
         return Bar(math.inf, _length_bar(sample, 1 / excess, routine, _SURE_LENGTH_S * excess))
     # Calibrated scores grow ten times rarer with each unit. The cap leaves room for half that pace.
     sure_score = _SURE_SCORE + 2 * math.log10(excess)
-    return Bar(_bar(scores, allowed / 2, routine, sure_score), _length_bar(sample, 0.5 / excess, routine, math.inf))
+    return Bar(_bar(strengths, allowed / 2, routine, sure_score), _length_bar(sample, 0.5 / excess, routine, math.inf))
 
 
 def _length_bar(sample: Sequence[Incident], share: float, routine: int, cap: float) -> float:
@@ -91,13 +109,14 @@ def _bar(values: np.ndarray, allowed: float, routine: int, cap: float) -> float:
     if len(values) <= allowed:
         return -math.inf
     ranked = np.sort(values)[::-1]
-    logs = np.log(np.maximum(ranked, 1.0))
+    logs = np.log(np.clip(ranked, 1.0, 1e300))
     top = min(routine, len(logs) // 2)
-    base = min(4 * top, len(logs) - 1)
-    scale = 1.0
-    if len(logs) >= _LEAST_FITTED:
-        scale = max(float((np.minimum(logs[:base], logs[top]) - logs[base]).sum()) / (base - top), _LEAST_SCALE)
+    base = min(4 * top, 3 * len(logs) // 4)
+    spread = float((np.minimum(logs[:base], logs[top]) - logs[base]).sum())
+    scale = max((spread + _PRIOR_VALUES) / (base - top + _PRIOR_VALUES), _LEAST_SCALE)
     fitted = math.exp(min(logs[top] + scale * math.log((top + 1) / allowed), 700.0))
+    if allowed >= 1:  # no need to look beyond the values: real faults among them can only have raised this one
+        fitted = min(fitted, float(ranked[int(allowed)]))
     if top < routine:  # so few that most of them may be real
         fitted = min(fitted, cap)
     return max(fitted, float(ranked[routine])) if routine < len(ranked) else fitted

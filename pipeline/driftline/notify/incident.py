@@ -15,11 +15,16 @@ class Incident(msgspec.Struct, array_like=True):
     began: float  # the same, unless that clock cannot be right
     published: float  # when the worker announced it
     event: Event | None  # the opening, until it closes
+    evidence: float = 0.0  # the sum of its anomalous records' scores, which is Fisher's way to combine them
     length_s: float = 0.0
     is_current: bool = False  # it was still open when the workers had caught up
     is_announced: bool = False
     has_info: bool = False  # it has an alert of its own, which pages nobody
     page: str | None = None  # the incident that leads its page
+
+    @property
+    def strength(self) -> float:
+        return max(self.score or 0.0, self.evidence)
 
 
 class Alert(msgspec.Struct, frozen=True):

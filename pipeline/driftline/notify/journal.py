@@ -16,7 +16,7 @@ from driftline.scoring import stored
 
 class Head(msgspec.Struct):
     started: float  # the first start ever
-    offsets: dict[int, int]  # by partition of `anomalies`: the rest reflects all events before them
+    offsets: dict[str, dict[int, int]]  # by role and partition: the rest reflects all that is before them
 
 
 class Journal:

@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_left, insort
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from operator import attrgetter
 
 from msgspec.structs import replace
@@ -16,6 +16,8 @@ MEMORY_S = 2 * WEEK_S
 GATHER_S = 5.0  # for other partitions to report the same outage
 LONGEST_HOLD_S = 900.0  # workers that never catch up must not keep an open incident from paging
 TOGETHER_S = 300.0
+SEVERAL = 3  # pages at once are no coincidence
+STRAGGLING_S = 3600.0
 STREAMS_NAMED = 10
 _AWAY_S = 60.0  # with no step for so long, notify was not running
 _REFIT_S, _REFIT_GROWTH = 600.0, 0.02
@@ -40,17 +42,24 @@ class Policy:
         self._bars, self._fitted_at, self._unfitted = Bars({}, math.inf), -math.inf, 0
         self._stepped_at = -math.inf
 
-    def step(self, events: Iterable[tuple[float, Event]], now: float, watched: float) -> list[Alert]:
+    def step(
+        self, events: Sequence[tuple[float, Event]], now: float, watched: float, evidence: Mapping[str, float] = {}
+    ) -> list[Alert]:
         """Returns the alerts that are new or have changed.
 
         `events` are all since the last step, each with the time at which it was published, in that order.
-        `watched` is the time up to which the workers have scored their input.
+        `watched` is the time up to which the workers have scored their input, and `evidence` what each incident
+        has gained between the last step's `watched` and this one.
         """
         for published, event in events:
             if event.state == "opened":
                 self._begin(event, published)
-            elif event.incident in self._open:
-                self._end(self._open[event.incident], event, published)
+        for name in evidence.keys() & self.incidents.keys():
+            self.incidents[name].evidence += evidence[name]
+            self.changed.add(name)
+        for published, event in events:
+            if event.state == "closed" and event.incident in self._open:
+                self._end(self._open[event.incident], event, published, now)
         for incident in self._open.values():
             # Only time that was watched counts: while the workers are down, nothing can close.
             incident.length_s = max(incident.length_s, watched - incident.published)
@@ -72,12 +81,12 @@ class Policy:
         self.changed.add(incident.id)
         self._unfitted += 1
 
-    def _end(self, incident: Incident, closing: Event, published: float) -> None:
+    def _end(self, incident: Incident, closing: Event, published: float, now: float) -> None:
         length_s = closing.time - incident.time
         if published >= self._started and (incident.is_current or published >= _held_until(incident)):
             if published > self._stepped_at + _AWAY_S:
                 incident.length_s = length_s
-            self._judge(incident, published)
+            self._judge(incident, now)
         if incident.has_info:
             self._inform(incident, still_open=0)
         if incident.page:
@@ -107,24 +116,22 @@ class Policy:
 
     def _passes_bar(self, incident: Incident) -> bool:
         bar = self._bars.by_kind.get(incident.kind)
-        return bar is not None and ((incident.score or 0.0) > bar.score or incident.length_s > bar.length_s)
+        return bar is not None and (incident.strength > bar.strength or incident.length_s > bar.length_s)
 
     def _peers(self, incident: Incident) -> list[Incident]:
         """Those that began with it and page in their own right. That is rare enough to need no test."""
         start, end = self._span(incident.time - TOGETHER_S, incident.time + TOGETHER_S)
         peers = [each for each in self._timeline[start:end] if each.page or (each.event and self._passes_bar(each))]
         unpaged = [each for each in peers if not each.page]
-        if len(unpaged) > 2:
+        if len(unpaged) >= SEVERAL:
             return peers
         # Two may be a coincidence, and then each must reach its own team.
         return [each for each in peers if each.page or _route(_opening(each)) == _route(_opening(incident))]
 
     def _page(self, incident: Incident, together: Sequence[Incident]) -> None:
-        """Put those that are open on one page: that which some of them have, if it reaches the right people."""
+        """Put those that are open on one page: one that is firing already, if it reaches the right people."""
         members = [each for each in together if each.event and not each.page]
-        earlier = (self._pages[each.page] for each in together if each.page in self._pages)
-        route = _route(_opening(incident))
-        page = next((p for p in earlier if p.is_group or p.incidents > 2 or _route(p.event) == route), None)
+        page = self._page_to_join(_opening(incident), together)
         if page is None:
             openings = [_opening(each) for each in members]
             tags = _usual_tags(openings)
@@ -138,6 +145,20 @@ class Policy:
         self._update(
             replace(page, streams=streams, incidents=page.incidents + count, still_open=page.still_open + count)
         )
+
+    def _page_to_join(self, event: Event, together: Sequence[Incident]) -> Alert | None:
+        for page in (self._pages[each.page] for each in together if each.page in self._pages):
+            if page.incidents >= SEVERAL or _route(page.event) == _route(event):
+                return page
+        # Some streams take many records to notice an outage.
+        for page in self._pages.values():
+            is_alike = (
+                _symptom(page.event) == _symptom(event)
+                and _route(page.event).items() & page.tags.items() <= event.tags.items()
+            )
+            if page.incidents >= SEVERAL and is_alike and abs(event.time - page.event.time) <= STRAGGLING_S:
+                return page
+        return None
 
     def _update(self, page: Alert) -> None:
         self._alerts[page.id] = self._pages[page.event.incident] = page
@@ -179,7 +200,8 @@ def _opening(incident: Incident) -> Event:
 
 def _route(event: Event) -> dict[str, str]:
     """The tags that do more than name the stream."""
-    return {name: value for name, value in event.tags.items() if value not in event.stream}
+    keys = {event.stream, *event.stream.split("|")}
+    return {name: value for name, value in event.tags.items() if value not in keys}
 
 
 def _usual_tags(events: Sequence[Event]) -> dict[str, str]:

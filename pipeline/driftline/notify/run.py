@@ -9,20 +9,19 @@ from contextlib import closing
 from dataclasses import dataclass
 
 import aiohttp
-import msgspec
 from aiokafka import errors
 
 from driftline.errors import DriftlineError
 from driftline.kafka.health import Health
 from driftline.kafka.internals import cluster
-from driftline.kafka.internals.reader import LATEST, Reader
+from driftline.kafka.internals.reader import Reader
 from driftline.kafka.internals.writer import Writer, open_writer
 from driftline.kafka.topics import Topics, find_topics
+from driftline.notify.feed import Feed
 from driftline.notify.journal import Journal
 from driftline.notify.outbox import Outbox
-from driftline.notify.policy import Policy
+from driftline.notify.policy import LONGEST_HOLD_S, Policy
 from driftline.notify.receivers import Receiver
-from driftline.scoring.events import Event
 from driftline.settings import Connection
 
 STEP_S = 1.0
@@ -83,47 +82,19 @@ class Notifier:
         firing = [each.alert for each in pending if each.alert.still_open]
         policy = Policy(self.pages_per_week, journal.head.started, incidents, firing)
         outbox = Outbox(self.receiver.pace, pending)
+        feed = Feed(reader, self.topics, self.connection.name, journal.head.offsets)
         await journal.save(policy, outbox)
         log.info("sending incidents to %s", self.receiver)
         while True:
             # In this order, so that the events include all that the workers published up to both times.
-            now, watched = time.time(), await self._watched(reader)
-            events = await self._read_events(reader, journal.head.offsets)
-            outbox.put(policy.step(events, now, watched), now)
+            now, watched = time.time(), await feed.watched()
+            evidence = await feed.evidence(until=max(watched, now - LONGEST_HOLD_S))
+            outbox.put(policy.step(await feed.events(), now, watched, evidence), now)
             await journal.save(policy, outbox)
             has_more = await self._deliver(outbox)
             await journal.save(policy, outbox)
             self.health.is_ready, self.health.progressed_at = True, time.monotonic()
             await asyncio.sleep(0 if has_more else STEP_S)
-
-    async def _watched(self, reader: Reader) -> float:
-        """Workers commit this time with their offsets in `features`."""
-        partitions = self.topics.all_partitions("features")
-        committed = await cluster.committed(reader.client, self.connection.name, partitions)
-        return min(float(committed.get(tp, (0, ""))[1] or 0) for tp in partitions)
-
-    async def _read_events(self, reader: Reader, offsets: dict[int, int]) -> list[tuple[float, Event]]:
-        """All from `offsets` on, which it advances, in the order in which they were published."""
-        ends = await reader.offsets(self.topics.all_partitions("anomalies"), LATEST)
-        for tp, end in ends.items():
-            if offsets.setdefault(tp.partition, 0) > end:
-                log.warning("%s has become shorter; reading it from its start", tp.topic)
-                offsets[tp.partition] = 0
-        events: list[tuple[float, Event]] = []
-        latest: dict[int, float] = {}
-        async for fetched in reader.read(ends, {tp: offsets[tp.partition] for tp in ends}):
-            for record in fetched.records:
-                # A partition keeps its order, even if it moves to a worker whose clock is behind.
-                published = max(record.timestamp / 1000, latest.get(fetched.tp.partition, 0.0))
-                latest[fetched.tp.partition] = published
-                try:
-                    events.append((published, msgspec.json.decode(record.value or b"", type=Event)))
-                except ValueError as error:
-                    log.warning(
-                        "%s holds a message that is not an event, and it is skipped: %s", fetched.tp.topic, error
-                    )
-        offsets.update({tp.partition: end for tp, end in ends.items()})
-        return sorted(events, key=lambda each: each[0])
 
     async def _deliver(self, outbox: Outbox) -> bool:
         """Returns whether it only ran out of time."""
