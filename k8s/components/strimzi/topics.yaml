@@ -103,3 +103,14 @@ spec:
     segment.bytes: "67108864"
     segment.ms: "86400000"
     max.message.bytes: "1048588"
+---
+apiVersion: kafka.strimzi.io/v1
+kind: KafkaTopic
+metadata:
+  name: driftline.evidence
+spec:
+  partitions: 12
+  config:
+    cleanup.policy: "delete"
+    retention.ms: "1209600000"
+    max.message.bytes: "1048588"
