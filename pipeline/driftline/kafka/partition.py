@@ -216,6 +216,9 @@ class Partition:
             )
         if output.reports:
             parcels.append(report_parcel(topics.partition("anomalies", self._number), output.reports))
+        if evidence := output.evidence():
+            incidents, sums = [name.encode() for name in evidence], list(map(stored.encode, evidence.values()))
+            parcels.append(Parcel(topics.partition("evidence", self._number), incidents, sums))
         if output.views:
             views = [stored.encode(view) for view in output.views]
             keys = [view.key for view in output.views]

@@ -33,6 +33,7 @@ SETTINGS: dict[str, dict[str, str | int]] = {
     "anomalies": {"cleanup.policy": "delete", "retention.ms": 30 * _DAY_MS},
     "history": _COMPACTED | {"cleanup.policy": "compact,delete", "retention.ms": 90 * _DAY_MS},
     "views": {"cleanup.policy": "delete", "retention.ms": 30 * _DAY_MS},
+    "evidence": {"cleanup.policy": "delete", "retention.ms": 14 * _DAY_MS},
     "dead-letters": {"cleanup.policy": "delete", "max.message.bytes": 64 * _MIB},
     "models": dict(_COMPACTED),
     "alerts": dict(_COMPACTED),
