@@ -36,7 +36,7 @@ clean:
 
 .PHONY: compiled
 compiled: .venv/has-dev
-	$(BIN)/python -c "from driftline.scoring.warm_up import compile_kernels; compile_kernels()"
+	$(BIN)/python image/compile_kernels.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

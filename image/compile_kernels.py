@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from aiokafka import TopicPartition
 
-from driftline.kafka.internals.bulk import Bulk
+from driftline.kafka.partition import assignments_bulk
 from driftline.rebuild.sampling import Selection
 from driftline.records.batch import Origin
 from driftline.records.messages import Decoder, Messages
@@ -56,8 +56,7 @@ def main() -> None:
         # Through the stored form, since Numba compiles a kernel again for arrays that are read-only.
         output = scorer.apply(stored.decode(stored.encode(entry), Entry) for entry in entries)
         for results in output.assignments:
-            keys = [stream.name.encode() for stream in results.batch.streams]
-            list(Bulk(TopicPartition("", 0), keys, results.batch.stream, *results.json()).batches(True, 0))
+            list(assignments_bulk(TopicPartition("", 0), results).batches(True, 0))
         return output
 
     history = Selection()

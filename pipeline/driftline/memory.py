@@ -5,6 +5,7 @@ import gc
 import platform
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
 def tune_for_batches() -> None:
@@ -12,8 +13,13 @@ def tune_for_batches() -> None:
     # The collector would otherwise walk the libraries' objects again and again: 40% of all time.
     gc.freeze()
     gc.set_threshold(200_000, 50, 50)
-    if platform.libc_ver()[0] == "glibc":
+    if _GLIBC:
         # Keep freed buffers. Having the kernel map and zero each one anew takes a tenth of a worker's time.
-        libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
-        libc.mallopt(_M_TRIM_THRESHOLD, 128 << 20)
+        _GLIBC.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        _GLIBC.mallopt(_M_TRIM_THRESHOLD, 128 << 20)
+
+
+def release_freed() -> None:
+    """Give back the holes that growing arrays have left."""
+    if _GLIBC:
+        _GLIBC.malloc_trim(0)

@@ -5,7 +5,7 @@ import logging
 import time
 from dataclasses import dataclass, field
 
-from aiokafka import errors
+from aiokafka import TopicPartition, errors
 
 from driftline.errors import DriftlineError
 from driftline.kafka import metrics
@@ -18,6 +18,7 @@ from driftline.kafka.reports import report_parcel
 from driftline.kafka.table import StateTable
 from driftline.kafka.topics import Topics
 from driftline.scoring import explain, stored
+from driftline.scoring.assignments import Assignments
 from driftline.scoring.changes import Settings, adopt_settings
 from driftline.scoring.checkpoint import Checkpoints
 from driftline.scoring.entries import Entry
@@ -28,8 +29,8 @@ from driftline.settings import Connection, Detection
 
 INBOX_BYTES = 4 << 20
 CHECKPOINT_EVERY_S = 10.0  # at most
-CHECKPOINT_PER_INPUT = 2.0  # bytes of state, before compression, that each byte of `features` pays for
-FAREWELL_BYTES = 8 << 20  # a checkpoint this small is written on a clean stop, paid for or not
+CHECKPOINT_PER_INPUT = 1.5  # bytes of compressed state that each byte of `features` pays for
+FAREWELL_BYTES = 4 << 20  # a checkpoint this small is written on a clean stop, paid for or not
 
 log = logging.getLogger(__name__)
 
@@ -210,10 +211,7 @@ class Partition:
         topics = self._context.topics
         parcels: list[Sendable] = []
         for results in output.assignments if self._context.assignments else ():
-            names = [stream.name.encode() for stream in results.batch.streams]
-            parcels.append(
-                Bulk(topics.partition("assignments", self._number), names, results.batch.stream, *results.json())
-            )
+            parcels.append(assignments_bulk(topics.partition("assignments", self._number), results))
         if output.reports:
             parcels.append(report_parcel(topics.partition("anomalies", self._number), output.reports))
         if evidence := output.evidence():
@@ -227,3 +225,7 @@ class Partition:
             places, samples = zip(*output.samples, strict=True)
             parcels.append(Parcel(topics.partition("history", self._number), places, samples))
         return parcels
+
+
+def assignments_bulk(tp: TopicPartition, results: Assignments) -> Bulk:
+    return Bulk(tp, [stream.name.encode() for stream in results.batch.streams], results.batch.stream, *results.json())

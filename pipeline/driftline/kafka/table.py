@@ -14,7 +14,7 @@ from driftline.scoring import stored
 from driftline.scoring.checkpoint import BARRIER, Change, Checkpoints
 from driftline.scoring.state import State
 
-_CHANGES_AT_ONCE = 500  # so that a checkpoint is never held in memory whole
+_CHANGES_AT_ONCE = 100  # so that a checkpoint is never held in memory whole
 
 
 class StateTable(faust.Table):
@@ -39,7 +39,7 @@ class StateTable(faust.Table):
     ) -> Checkpoints:
         """Load a partition's last checkpoint into `state`. The writer has fenced the previous owner."""
         tp, checkpoints = self._changelog(partition), Checkpoints(state)
-        reader = Reader(writer.client, partition_bytes=4 << 20)
+        reader = Reader(writer.client, partition_bytes=2 << 20)
 
         async def load(start: int, end: int) -> None:
             async for fetched in reader.read({tp: end}, {tp: start}):

@@ -9,6 +9,7 @@ import threading
 import time
 from contextlib import closing, nullcontext, suppress
 from dataclasses import dataclass, replace
+from itertools import count
 
 from driftline.errors import DriftlineError
 from driftline.kafka import metrics
@@ -18,11 +19,11 @@ from driftline.kafka.intake import Intake
 from driftline.kafka.internals.cluster import connect
 from driftline.kafka.internals.group import Group
 from driftline.kafka.internals.reader import Reader
-from driftline.kafka.partition import Context
+from driftline.kafka.partition import Context, assignments_bulk
 from driftline.kafka.scoring import Scoring
 from driftline.kafka.table import StateTable
 from driftline.kafka.topics import SETTINGS, ensure_topics
-from driftline.memory import tune_for_batches
+from driftline.memory import release_freed, tune_for_batches
 from driftline.records.messages import Decoder
 from driftline.scoring.changes import settings_in_force
 from driftline.scoring.warm_up import compile_kernels
@@ -60,7 +61,9 @@ async def run_worker(connection: Connection, reading: Reading, detection: Detect
             group = Group(connection, StateTable)
             inputs = Inputs(running.input, group, input_reader)
             await inputs.choose_start(running.lookback)
-            compile_kernels()  # before joining, so that no partition waits for it
+            # Before joining, so that no partition waits for it.
+            results = compile_kernels()
+            next(assignments_bulk(topics.partition("assignments"), results).batches(True, 0))
 
             context = Context(
                 connection,
@@ -130,8 +133,10 @@ class _Worker:
 
     async def measure_regularly(self) -> None:
         in_group_at = time.monotonic()
-        while True:
+        for beat in count():
             await asyncio.sleep(0.5)
+            if beat % 10 == 0:
+                release_freed()
             in_group = self.group.rebalancing_count > 0 and not self.group.rebalancing
             in_group_at = time.monotonic() if in_group else in_group_at
             self.health.progressed_at = min(in_group_at, self.intake.progressed_at, self.scoring.progressed_at())

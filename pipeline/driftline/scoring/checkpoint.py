@@ -1,5 +1,6 @@
 """State as keys and values, for a compacted changelog. docs/internals.md describes the format."""
 
+import zlib
 from collections.abc import Iterable, Iterator, Mapping
 
 import msgspec
@@ -15,6 +16,7 @@ from driftline.scoring.streams import Profile
 from driftline_models.detector import STATE_VERSION
 from driftline_models.table import Field
 
+_COST_SAMPLE = 4  # streams
 Change = tuple[bytes, bytes | None]  # None deletes the key
 
 
@@ -61,11 +63,11 @@ class Checkpoints(Mapping[bytes, bytes]):
         return self._dump(self.state.streams.slots[family, name])
 
     def cost(self) -> int:
-        """About how many bytes the next checkpoint would take."""
+        """About how many bytes the next checkpoint would take, compressed."""
         streams = self.state.streams
         changed = np.flatnonzero(streams.status["changed"])
-        _, firsts, counts = np.unique(streams.status["layout"][changed], return_index=True, return_counts=True)
-        return sum(len(self._dump(slot)) * n for slot, n in zip(changed[firsts], counts.tolist(), strict=True))
+        some = changed[:: len(changed) // _COST_SAMPLE + 1].tolist()
+        return sum(len(zlib.compress(self._dump(slot), 1)) for slot in some) * len(changed) // max(len(some), 1)
 
     def progress(self, offset: int, reports: Iterable[Report]) -> list[Change]:
         """What goes into every transaction, beside the output up to `offset`."""

@@ -4,14 +4,16 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from itertools import count, repeat
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from aiokafka import AIOKafkaProducer, TopicPartition, errors
+from aiokafka import AIOKafkaProducer, TopicPartition, codec, errors
 from aiokafka.client import AIOKafkaClient
 from aiokafka.producer.message_accumulator import BatchBuilder
 from aiokafka.producer.transaction_manager import TransactionManager
+from aiokafka.record._crecords import default_records
 
 from driftline.kafka import metrics
 from driftline.kafka.internals.cluster import client_options
@@ -22,6 +24,9 @@ TRANSACTION_TIMEOUT_MS = 60_000
 RECORD_OVERHEAD = 24
 _UNLIMITED = 2**31 - 1
 _ZSTD = 4
+
+# aiokafka has no setting for the level. On checkpoints its default is twice as slow, and saves little more.
+default_records.zstd_encode = partial(codec.zstd_encode, level=1)
 
 
 class Sendable(Protocol):
