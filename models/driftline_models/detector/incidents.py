@@ -22,6 +22,8 @@ REASONS = ("", "", "recovered", "new-normal", "expected")
 
 CALM_SHARE = 0.6  # of the threshold; a lower score is calm
 CALM_RECORDS = 5  # in a row, to close
+SPARE_RECORDS = 1500.0  # added to a month's, since a sparse stream's tails rest on few records
+SETTLING_RECORDS = 20  # and to close at a new level, which is measured meanwhile
 WARY = 0.3  # the threshold rises by this times log₁₀ of the factor by which incidents have exceeded the budget
 # A change is a new normal after this many records, but within the two times, or after as many as came before it.
 HOLD_RECORDS = 500.0
@@ -33,7 +35,7 @@ _FORGIVEN = 0.1  # held records per normal one; what fills more of the time than
 @inline
 def threshold_of(stream: Record, budget: float) -> float:
     """The score that normal behaviour reaches `budget` times a month, and at least one in a hundred."""
-    records = MONTH / interval_of(stream) / budget
+    records = (MONTH / interval_of(stream) + SPARE_RECORDS) / budget
     return math.log10(max(records, 100.0)) + (
         WARY * math.log10(stream.alarms / budget) if stream.alarms > budget else 0.0
     )
@@ -74,7 +76,7 @@ def subside(stream: Record, score: float, threshold: float) -> int:
     if stream.phase == QUIET:
         return NO_CHANGE
     stream.calm = stream.calm + 1 if score < CALM_SHARE * threshold else 0
-    if stream.calm < CALM_RECORDS:
+    if stream.calm < (SETTLING_RECORDS if stream.phase == SETTLING else CALM_RECORDS):
         return NO_CHANGE
     change = NO_CHANGE if not stream.is_shown else RECOVERED if stream.phase == HOLDING else NEW_NORMAL
     stream.phase, stream.is_shown = QUIET, False

@@ -4,40 +4,68 @@ import math
 
 import numpy as np
 
-from driftline_models.detector import baseline, evidence, incidents, relations, seasons, tails, texts
+from driftline_models.detector import baseline, evidence, incidents, nightly, relations, score, seasons, tails, texts
+from driftline_models.detector.clock import DAY, interval_of
 from driftline_models.detector.compiled import inline
-from driftline_models.detector.state import BROAD, SHARP, Parts, Record, Shape
+from driftline_models.detector.state import BROAD, CYCLES, SHARP, Parts, Record, Shape
 from driftline_models.detector.work import Work
 
 # The mean surprise of normal records is 1 nat. While its recent mean is far more, they are not all normal.
-UNREST_RATE = 0.2
-UNREST_CAP = 5.0
-UNREST_ALONE = 2.2
-UNREST_IN_SERIES = 3.7
-DOUBTFUL_WEIGHT = 0.05
-# Outliers would mask their like, so records beyond this BROAD surprise count for less.
-TRIM_ALONE = 1.5
-TRIM_IN_SERIES = 4.6
-TRIM = 0.6  # per feature; with few features, trimming would shrink the spread
-SLOW_MEMORY = 5000.0
-FAULT_WEIGHT = 0.1  # enough for the mixture to give a lasting fault a cluster, which then stays on probation
-INNOCENT = 2.0  # standard deviations; a feature within them goes on following its level during an incident
+# Independent records show that slowly, by their number. A time series shows it quickly, by a run.
+UNREST_RATE_ALONE = 0.1
+UNREST_RATE_IN_SERIES = 0.35
+UNREST_ALONE = 1.6
+UNREST_IN_SERIES = 4.3
+DOUBTFUL_WEIGHT = 0.06
+# Among independent records outliers mask their like, so those beyond this BROAD surprise count for less:
+# the less the more features there are, since trimming then hardly shrinks any one spread.
+TRIM_BEYOND = 1.2
+STALE = 0.3  # a spread is out of date once the mean square residual has fallen to this part of it
+FORGETTING = 6.0  # how many times faster it is then forgotten, at most
+FAULT_WEIGHT = 0.1  # enough for the mixture to give a lasting fault a cluster
+INNOCENT = 2.5  # standard deviations; a feature within them goes on following its level during an incident
+_MOST_UNREST = 5.0  # nats from one record
 
 
 @inline
 def _weights(stream: Record, work: Work, nats: float) -> tuple[float, float]:
     """The record's weight for the calibration, and for the model."""
-    nats = evidence.blend(stream, work.surprises[BROAD], nats)
-    stream.unrest += UNREST_RATE * (min(nats, UNREST_CAP) - stream.unrest)
+    # The other views are smoothed, so among independent records their runs would pass for unrest.
+    nats = evidence.blend(stream, max(work.surprises[BROAD], work.surprises[SHARP] - 2), nats)
+    stream.unrest += evidence.blend(stream, UNREST_RATE_ALONE, UNREST_RATE_IN_SERIES) * (
+        min(nats, _MOST_UNREST) - stream.unrest
+    )
     if stream.phase != incidents.QUIET:
         return (0.0, 0.0) if stream.phase == incidents.HOLDING else (1.0, 1.0)
-    if stream.unrest > evidence.blend(stream, UNREST_ALONE, UNREST_IN_SERIES):
-        calibration = DOUBTFUL_WEIGHT
-    else:
-        calibration = 1.0
-    if work.surprises[BROAD] > evidence.blend(stream, TRIM_ALONE, TRIM_IN_SERIES):
-        return calibration, calibration / (1 + TRIM * len(work.readings))
+    calibration = DOUBTFUL_WEIGHT if stream.unrest > evidence.blend(stream, UNREST_ALONE, UNREST_IN_SERIES) else 1.0
+    if work.surprises[BROAD] > TRIM_BEYOND:
+        return calibration, calibration / (1 + (1 - stream.serial) * len(work.readings))
     return calibration, calibration
+
+
+@inline
+def _forgetting(parts: Parts, j: int) -> float:
+    """How many times faster than 1 / n a feature forgets: its errors before it had a pattern no longer count."""
+    feature = parts.features[j]
+    if j * CYCLES >= len(parts.patterns) or feature.lately > STALE or feature.count < baseline.FIRST_VALUES:
+        return 1.0
+    gain = max(parts.patterns[j * CYCLES].gain, parts.patterns[j * CYCLES + 1].gain)
+    return 1 + FORGETTING * gain * (1 - feature.lately / STALE)
+
+
+@inline
+def _calibrate(parts: Parts, work: Work, mean: float, weight: float, is_onset: bool) -> None:
+    stream, forgetting = parts.stream[0], 0.0
+    stream.calibrated = min(stream.calibrated + weight, baseline.LONG_MEMORY)
+    step = math.sqrt(mean) - stream.usual_root
+    stream.usual_root += weight * baseline.clip(step, 1.0) / max(stream.calibrated / 2, 1.0)
+    for j in range(len(parts.features)):
+        forgetting += _forgetting(parts, j) - 1
+    if 0 < weight < 1:  # a long past is not swayed by one run, and a time series' runs are part of its tail
+        weight = max(weight, stream.serial * min(stream.seen / baseline.LONG_MEMORY, 1.0))
+    fade = forgetting / len(parts.features) / (stream.seen + 200)
+    stream.alarms *= 1 - fade
+    score.calibrate(parts, work.deviates, weight, is_onset, fade)
 
 
 @inline
@@ -54,9 +82,14 @@ def _learn_features(parts: Parts, readings: np.ndarray, weight: float, is_onset:
     stream = parts.stream[0]
     is_normal = stream.phase != incidents.HOLDING
     is_habit = is_normal or (tails.heaviness(parts.tails[SHARP]) > 0.5 and not stream.mark)
-    level_memory = 1 / evidence.blend(stream, 1 / SLOW_MEMORY, 1 / baseline.LEVEL_MEMORY)
+    level_rate = evidence.blend(stream, 1 / baseline.LONG_MEMORY, 1 / baseline.LEVEL_MEMORY)
+    if stream.phase == incidents.SETTLING:
+        level_rate = 2 / incidents.SETTLING_RECORDS
+    daily_rate = min(max(interval_of(stream) / DAY, 1 / 2000), 1 / 24)
     for j in range(len(readings)):
         reading, feature = readings[j], parts.features[j]
+        forgetting = _forgetting(parts, j)
+        fade = 1 / baseline.LONG_MEMORY + (forgetting - 1) / 2 / (feature.count + 20)
         if math.isnan(reading.value):
             continue
         if feature.count < 3:
@@ -67,13 +100,13 @@ def _learn_features(parts: Parts, readings: np.ndarray, weight: float, is_onset:
             continue
         if is_normal or not stream.mark:
             baseline.note_change(feature, reading, is_normal, is_onset)
-            baseline.note_excursion(feature, reading, is_normal, is_habit)
+            baseline.note_excursion(feature, reading, is_normal, is_habit, fade)
         if reading.is_known:
-            is_innocent = abs(reading.shift) < INNOCENT * reading.shift_scale and abs(reading.z) < INNOCENT
-            baseline.learn(feature, reading, weight, 1.0 if is_innocent else weight, level_memory)
+            is_innocent = abs(reading.shift) < INNOCENT * reading.shift_scale and reading.evidence[SHARP] < INNOCENT
+            baseline.learn(feature, reading, weight, 1.0 if is_innocent else weight, level_rate, forgetting)
         else:
-            baseline.learn(feature, reading, 1.0, 1.0, level_memory)
-        baseline.follow(feature, reading, has_jumped)
+            baseline.learn(feature, reading, 1.0, 1.0, level_rate, forgetting)
+        baseline.follow(feature, reading, has_jumped, daily_rate)
 
 
 @inline
@@ -84,6 +117,8 @@ def learn(
     values: np.ndarray,
     nats: float,
     count: int,
+    mean: float,
+    local_time: float,
     is_onset: bool,
     has_jumped: bool,
 ) -> float:
@@ -96,11 +131,14 @@ def learn(
     is_real = stream.phase == incidents.HOLDING and stream.mark > 0
     calibration, weight = _weights(stream, work, nats)
     if count:
-        evidence.calibrate(parts, work.deviates, calibration, is_onset and not is_real)
+        _calibrate(parts, work, mean, calibration, is_onset and not is_real)
     if count and weight:
         relations.learn(parts, shape, readings, work.squashed, weight)
     if not is_real:
-        seasons.gather(parts, shape, readings)
+        seasons.gather(parts, shape, local_time, readings)
+        for j in range(shape.n_numbers):
+            if readings[j].is_known:
+                nightly.note(parts.features[j], readings[j], local_time)
         for j in range(shape.n_numbers, len(readings)):
             if not math.isnan(readings[j].value):
                 texts.note(parts.texts[j - shape.n_numbers], values[j], max(weight, FAULT_WEIGHT))

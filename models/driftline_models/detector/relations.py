@@ -13,7 +13,7 @@ from driftline_models.detector.baseline import LONG_MEMORY, USUAL, clip
 from driftline_models.detector.compiled import helper, inline
 from driftline_models.detector.state import Parts, Shape
 
-SQUASH = 2.0  # standard deviations beyond which a residual grows as its square root
+SQUASH = 1.5  # standard deviations beyond which a residual grows as its square root
 RIDGE = 0.01  # the part of a feature's variance that the others are never trusted to explain
 RIDGE_EARLY = 2.0  # and a further part of this many times features per record learned
 LEAST_VARIANCE = 0.3  # of a feature that has hardly moved
@@ -22,13 +22,13 @@ _LONGEST_WAIT = 256  # records between inversions
 
 @inline
 def squash(z: float) -> float:
-    return clip(z / math.sqrt(1 + abs(z) / SQUASH), 1e3)
+    return clip(z / math.sqrt(math.sqrt(1 + (z / SQUASH) ** 2)), 1e3)
 
 
 @inline
 def unsquash(squashed: float) -> float:
-    half = abs(squashed) / (2 * SQUASH)
-    return squashed * (half + math.sqrt(half * half + 1))
+    half = (squashed / SQUASH) ** 2 / 2
+    return squashed * math.sqrt(half + math.sqrt(half * half + 1))
 
 
 @inline

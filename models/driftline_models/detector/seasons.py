@@ -14,12 +14,15 @@ from driftline_models.detector.clock import DAY, interval_of
 from driftline_models.detector.compiled import helper, inline
 from driftline_models.detector.state import CYCLES, Parts, Record, Shape
 
-LASTING = 0.45  # outliers are part of a pattern only if they fill this much of a slot
-SLACK = 270.0  # seconds by which a pattern may run early or late
-LEAST_GAIN = 0.2  # a pattern that earns less is noise
+_LASTING = 1 / 3  # outliers are part of a pattern only if they fill more of a slot than this
+_SLACK = 300.0  # seconds by which a pattern may run early or late: the part of a slot that is too brief to learn
+# A pattern is used if its predictions have this correlation, and more while they span few cycles.
+DAILY_CORRELATION = 0.25
+CHANCE_CORRELATION = 0.7
+WEEKLY_CORRELATION = 0.5
+_FIRST_VISIT_LIMIT = 100.0  # standard deviations
 _SURPRISES_TO_RELEARN = 3  # surprising visits in a row, after which a slot starts afresh
 _GAIN_SLEW = 3 / DAY  # per second; a sudden change of gain would look like a change of level
-_ZONE_GRACE = 10 * DAY  # after a change of offset, the pattern may follow either clock for this long
 _LARGEST = 1e17  # products of two must fit a float32
 _MOST_READINGS = 2**16 - 1  # in one visit
 
@@ -61,16 +64,30 @@ def _look_up(parts: Parts, place: Place, cycle: int, j: int) -> tuple[float, flo
 
 
 @helper
-def _excuse(parts: Parts, shape: Shape, local_time: float, j: int, reading: Record) -> None:
-    """Read the patterns at another time instead, if the value is far less strange there."""
+def _look_up_both(parts: Parts, shape: Shape, local_time: float, j: int) -> tuple[float, float, float]:
+    """The day's part, the week's, and the width: 0 if the slot's only visit may be the one just ended."""
     place = _place(shape, 0, local_time)
-    if not slots.visits_of(parts.slots[place[1] + j]):
-        return
     daily, width = _look_up(parts, place, 0, j)
     weekly, weekly_width = _look_up(parts, _place(shape, 1, local_time), 1, j) if shape.weekly_slots else (0.0, 1.0)
-    rest, width = reading.value - parts.features[j].level, max(width, weekly_width)
-    if 2 * abs(rest - daily - weekly) / width < abs(rest - reading.season[0] - reading.season[1]) / reading.width:
+    return daily, weekly, max(width, weekly_width) if slots.visits_of(parts.slots[place[1] + j]) > 1 else 0.0
+
+
+@helper
+def _excuse(parts: Parts, shape: Shape, local_time: float, j: int, reading: Record) -> None:
+    """Read the patterns at another time instead, if the value is far less strange there."""
+    daily, weekly, width = _look_up_both(parts, shape, local_time, j)
+    rest = reading.value - parts.features[j].level
+    if 2 * abs(rest - daily - weekly) * reading.width < abs(rest - reading.season[0] - reading.season[1]) * width:
         reading.season[0], reading.season[1], reading.width = daily, weekly, width
+
+
+@helper
+def _tolerate(parts: Parts, shape: Shape, local_time: float, j: int, reading: Record) -> None:
+    """Widen the scale to take in the patterns at another time, if the value is nearer to those."""
+    daily, weekly, width = _look_up_both(parts, shape, local_time, j)
+    rest, here = reading.value - parts.features[j].level, reading.season[0] + reading.season[1]
+    if width and abs(rest - daily - weekly) * reading.width < abs(rest - here) * width:
+        reading.width = max(reading.width, width, 1 + USUAL * abs(daily + weekly - here) / reading.scale)
 
 
 @inline
@@ -86,43 +103,60 @@ def predict(parts: Parts, shape: Shape, local_time: float, readings: np.ndarray)
         reading = readings[j]
         residual = reading.value - parts.features[j].level - reading.season[0] - reading.season[1]
         if abs(residual) > USUAL * reading.scale * reading.width:
-            _excuse(parts, shape, local_time - SLACK, j, reading)
-            _excuse(parts, shape, local_time + SLACK, j, reading)
-            if stream.zone_change and stream.clock - stream.zone_changed_at < _ZONE_GRACE:
-                _excuse(parts, shape, local_time + stream.zone_change, j, reading)
+            _excuse(parts, shape, local_time - _SLACK, j, reading)
+            _excuse(parts, shape, local_time + _SLACK, j, reading)
+        if stream.zone_change:
+            _tolerate(parts, shape, local_time + stream.zone_change, j, reading)
 
 
 @inline
-def _judge(pattern: Record, actual: float, centre: float, per_cycle: float) -> None:
+def _judge(pattern: Record, actual: float, centre: float, scale: float, per_cycle: float, cycle: int) -> None:
     """Regress what came on what was predicted, both less what the feature's level would have absorbed."""
-    swing, predicted = actual - pattern.recent_actual, centre - pattern.recent_centre
-    rate = min(pattern.count / LEVEL_MEMORY + 1 / per_cycle, 1.0)
+    swing = clip(actual - pattern.recent_actual, _LARGEST)
+    predicted = clip(centre - pattern.recent_centre, min(abs(swing) + 3 * USUAL * scale, _LARGEST))
     keep = 1 - 1 / (slots.MOST_VISITS * per_cycle)
-    pattern.agreement = keep * pattern.agreement + clip(swing, _LARGEST) * clip(predicted, _LARGEST)
-    pattern.energy = keep * pattern.energy + clip(predicted, _LARGEST) ** 2
+    pattern.agreement = keep * pattern.agreement + swing * predicted
+    pattern.energy = keep * pattern.energy + predicted * predicted
+    pattern.actual_energy = keep * pattern.actual_energy + swing * swing
+    pattern.cycles += 1 / per_cycle
+    correlation = pattern.agreement / (math.sqrt(pattern.energy) * math.sqrt(pattern.actual_energy) + 1e-36)
+    # Over few cycles, chance alone gives a high correlation.
+    least = (WEEKLY_CORRELATION if cycle else DAILY_CORRELATION) + CHANCE_CORRELATION / (1 + pattern.cycles)
+    pattern.earned = min(pattern.agreement / pattern.energy, 1.0) if correlation > least else 0.0
+
+
+@inline
+def _follow(pattern: Record, actual: float, centre: float, per_cycle: float) -> None:
+    rate = min(pattern.count / LEVEL_MEMORY + 1 / per_cycle, 1.0)
     drift = 2 * (actual - centre) / per_cycle  # the anchor follows the feature within half a cycle
     pattern.anchor += drift
-    pattern.recent_actual += rate * swing - drift
-    pattern.recent_centre += rate * predicted
+    pattern.recent_actual += rate * (actual - pattern.recent_actual) - drift
+    pattern.recent_centre += rate * (centre - pattern.recent_centre)
 
 
-@inline
-def _revise(pattern: Record, slot: int, scale: float, per_cycle: float) -> int:
+@helper
+def _revise(pattern: Record, slot: int, scale: float, per_cycle: float, cycle: int) -> int:
     """The slot, once it has learned from the readings of one visit."""
     centre, log_width, visits = slots.centre_of(slot), slots.log_width_of(slot), slots.visits_of(slot)
-    tamed, limit = pattern.tamed_total / pattern.count, USUAL * scale * slots.width_of(slot)
-    is_lasting = pattern.outliers >= LASTING * pattern.count
-    actual, peak = (pattern.total / pattern.count, np.float64(pattern.peak)) if is_lasting else (tamed, 0.0)
+    is_lasting = pattern.outliers > _LASTING * pattern.count + 1e-9
+    tamed = pattern.tamed_total / pattern.count
+    actual = clip(pattern.total / pattern.count, _LARGEST) if is_lasting else tamed
+    peak = min(pattern.peak / scale, 1e6) if is_lasting else 0.0
+    needed = slots.STEPS_PER_DOUBLING * math.log2(peak / 2) if peak > 2 else 0.0  # to make the peak ordinary
     if visits == 0:
-        return slots.pack(tamed, 0, 1, int(peak > limit))
-    _judge(pattern, tamed, centre, per_cycle)
-    needed = slots.STEPS_PER_DOUBLING * math.log2(peak / 2 / scale) if peak > 2 * scale else 0.0
-    surprises = slots.surprises_of(slot) + 1 if max(peak, abs(actual - centre)) > limit else 0
+        centre = tamed + clip(actual - tamed, _FIRST_VISIT_LIMIT * scale)
+        _follow(pattern, centre, centre, per_cycle)
+        return slots.pack(centre, int(needed), 1, int(peak > 0))
+    _judge(pattern, tamed, centre, scale, per_cycle, cycle)
+    _follow(pattern, tamed, centre, per_cycle)
+
+    limit = USUAL * slots.width_of(slot)
+    surprises = slots.surprises_of(slot) + 1 if peak > limit or abs(actual - centre) > USUAL * scale else 0
     if surprises == _SURPRISES_TO_RELEARN:
-        return slots.pack(actual, max(int(needed) + 1 if peak else 0, log_width), 1, 0)
+        return slots.pack(actual, max(math.ceil(needed), log_width), 1, 0)
     # A width narrows quickly but widens slowly, so that one fault does not hide the next day's.
-    widening = min((needed - log_width) / min(visits + 1, 4), 2.0)
-    centre += clip(actual - centre, limit) / min(visits + 1, slots.MOST_VISITS)
+    widening = min((needed - log_width) / min(visits + 1, 4), 1.0)
+    centre += clip(actual - centre, limit * scale) / min(visits + 1, slots.MOST_VISITS)
     return slots.pack(centre, int(log_width + widening + 0.25), visits + 1, surprises)
 
 
@@ -147,16 +181,39 @@ def turn(parts: Parts, shape: Shape, local_time: float, readings: np.ndarray) ->
         for j in range(n):
             pattern = parts.patterns[j * CYCLES + cycle]
             if pattern.count:
-                parts.slots[at + j] = _revise(pattern, parts.slots[at + j], readings[j].scale, per_cycle)
+                parts.slots[at + j] = _revise(pattern, parts.slots[at + j], readings[j].scale, per_cycle, cycle)
                 _clear_visit(pattern)
-                earned = (pattern.agreement / (pattern.energy + 1e-36) - LEAST_GAIN) / (1 - 1.5 * LEAST_GAIN)
-                pattern.earned = min(max(earned, 0.0), 1.0)
+
+
+@helper
+def _realign(parts: Parts, shape: Shape, local_time: float, readings: np.ndarray) -> None:
+    """For a day after a change of offset, see which clock each number keeps. Then turn its day to match."""
+    stream, n, count = parts.stream[0], shape.n_numbers, shape.daily_slots
+    is_over = stream.clock - stream.zone_changed_at >= DAY
+    for j in range(n):
+        reading, pattern = readings[j], parts.patterns[j * CYCLES]
+        if reading.is_known:
+            daily, _, _ = _look_up_both(parts, shape, local_time + stream.zone_change, j)
+            other = reading.residual + reading.season[0] - daily
+            if pattern.count:  # the visit is given up, and its `total` keeps the tally instead
+                _clear_visit(pattern)
+            pattern.total += clip((abs(reading.residual) - abs(other)) / reading.scale, USUAL)
+        if is_over:
+            for _turn in range(round(stream.zone_change / DAY * count) % count if pattern.total > 0 else 0):
+                for at in range(j, (count - 1) * n, n):
+                    parts.slots[at], parts.slots[at + n] = parts.slots[at + n], parts.slots[at]
+            _clear_visit(pattern)
+    if is_over:
+        stream.zone_change = 0.0
 
 
 @inline
-def gather(parts: Parts, shape: Shape, readings: np.ndarray) -> None:
+def gather(parts: Parts, shape: Shape, local_time: float, readings: np.ndarray) -> None:
     """Add a record to the present visits."""
     stream = parts.stream[0]
+    if stream.zone_change:
+        _realign(parts, shape, local_time, readings)
+        return
     slew = _GAIN_SLEW * interval_of(stream)
     today = stream.visit[0] % shape.daily_slots * shape.n_numbers
     for j in range(shape.n_numbers):
@@ -171,6 +228,8 @@ def gather(parts: Parts, shape: Shape, readings: np.ndarray) -> None:
                 if cycle and slots.visits_of(parts.slots[today + j]) < 2:
                     break  # the week learns what the day leaves over, so it waits until the day is known
                 pattern.anchor = reading.level or 1e-300
+            if pattern.earned - pattern.gain > 0.1:  # the pattern takes over from the levels that stood in for it
+                parts.features[j].former[:] = 0.0
             pattern.gain += clip(pattern.earned - pattern.gain, slew)
             if pattern.count == _MOST_READINGS:
                 continue
@@ -186,6 +245,6 @@ def rebase(parts: Parts, j: int, step: float) -> None:
     """Carry a number's patterns along when its level is moved."""
     for cycle in range(CYCLES):
         pattern = parts.patterns[j * CYCLES + cycle]
-        if pattern.anchor:
+        if pattern.cycles > 2:  # any sooner, the step may be a part of the pattern
             pattern.anchor += step
-        _clear_visit(pattern)
+            _clear_visit(pattern)

@@ -9,7 +9,7 @@ import numpy as np
 from driftline_models.detector.compiled import inline
 
 MOST_VISITS = 7
-STEPS_PER_DOUBLING = 8  # of the width
+STEPS_PER_DOUBLING = 6  # of the width
 _WIDTHS = 2 ** (np.arange(128) / STEPS_PER_DOUBLING)
 
 

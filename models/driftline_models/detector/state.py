@@ -40,6 +40,8 @@ STREAM = np.dtype(
         # The evidence:
         ("smooth", "f8", (VIEWS,)),
         ("serial", "f8"),  # 0 for independent records, 1 for a time series
+        ("usual_root", "f8"),  # of the features' mean part in BROAD
+        ("calibrated", "f8"),  # records that it rests on
         ("unrest", "f8"),  # recent mean of the surprise
         ("related", "f8"),  # records that the covariance rests on
         ("until_inversion", "i4"),
@@ -76,6 +78,8 @@ FEATURE = np.dtype(
         # In the feature's units:
         ("level", "f8"),  # with the patterns taken out
         ("last", "f8"),
+        ("highest", "f8"),  # fading extremes of the values before `last`
+        ("lowest", "f8"),
         ("former", "f4", (2,)),  # levels that were normal before, less `level`; 0 for none
         ("spread", "f4"),  # standard deviation
         ("stride", "f4"),  # the usual size of a change, when there is one
@@ -89,9 +93,14 @@ FEATURE = np.dtype(
         ("persistence", "f4"),  # covariance of the residual and `recent`
         ("recent_variance", "f4"),
         ("jump_variance", "f4"),
+        ("lately", "f4"),  # the mean square residual of the last day or so
         ("near", "f4"),  # the two averages whose difference shows a shift
         ("far", "f4"),
         ("shift_variance", "f4"),
+        # The nightly spike:
+        ("spike", "f4"),
+        ("spike_day", "f4"),  # when it last came, in days from the epoch
+        ("spike_nights", "i4"),
         # Counts, which fade together:
         ("count", "f4"),
         ("moves", "f4"),
@@ -109,6 +118,8 @@ PATTERN = np.dtype(
         ("recent_centre", "f4"),
         ("agreement", "f4"),
         ("energy", "f4"),
+        ("actual_energy", "f4"),
+        ("cycles", "f4"),  # that have been predicted
         ("count", "u2"),
         ("outliers", "u2"),
         ("total", "f4"),
@@ -132,7 +143,9 @@ READING = np.dtype(
         ("level", "f8"),
         ("residual", "f8"),
         ("scale", "f8"),
+        ("beyond", "f8"),  # how far past its extremes the value is, as a part of their range
         ("width", "f8"),  # the factor by which the scale widens at this time of day or week
+        ("nightly", "f8"),  # the size of a brief spike that is due
         # In standard deviations:
         ("z", "f8"),
         ("jump", "f8"),
@@ -184,7 +197,7 @@ _FULL_DETAIL_UP_TO = 512  # features; a wider stream has coarser parts, to bound
 
 def shape_of(n_numbers: int, n_texts: int, mixture_bytes: int) -> Shape:
     width = n_numbers + n_texts
-    daily, weekly, block = (96, 84, 16) if width <= _FULL_DETAIL_UP_TO else (24, 0, 4)
+    daily, weekly, block = (96, 56, 16) if width <= _FULL_DETAIL_UP_TO else (12, 0, 4)
     if width <= _ONE_BLOCK_UP_TO:
         block = max(width, 1)
     sizes = [

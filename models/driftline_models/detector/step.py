@@ -13,17 +13,20 @@ from driftline_models.detector import (
     learning,
     lessons,
     modes,
+    nightly,
     relations,
     seasons,
     texts,
 )
 from driftline_models.detector.compiled import helper, inline, kernel
 from driftline_models.detector.explain import explain
+from driftline_models.detector.score import combine
 from driftline_models.detector.state import Parts, Shape, parts_of
 from driftline_models.detector.work import Work, unpack
 
 WARM_UP = 64  # records
-LARGEST_VALUE = 1e30  # beyond it, all values are alike
+_LARGEST_VALUE = 1e30  # beyond it, all values are alike
+_CLEAR_BLAME = 12.0  # that of four standard deviations
 _LARGEST_TIME = 1e15
 
 # A row of `changes` has this header, and then these vectors of one value per feature.
@@ -38,7 +41,7 @@ def _observe(parts: Parts, n_numbers: int, values: np.ndarray, readings: np.ndar
         reading, value = readings[j], values[j]
         if not math.isnan(value):
             value = (
-                baseline.clip(value, LARGEST_VALUE)
+                baseline.clip(value, _LARGEST_VALUE)
                 if j < n_numbers
                 else texts.rarity(parts.texts[j - n_numbers], value)
             )
@@ -49,7 +52,12 @@ def _observe(parts: Parts, n_numbers: int, values: np.ndarray, readings: np.ndar
 
 @inline
 def _compare(
-    parts: Parts, n_numbers: int, direction: np.ndarray, least_change: np.ndarray, readings: np.ndarray
+    parts: Parts,
+    n_numbers: int,
+    local_time: float,
+    direction: np.ndarray,
+    least_change: np.ndarray,
+    readings: np.ndarray,
 ) -> None:
     for j in range(len(readings)):
         reading, feature = readings[j], parts.features[j]
@@ -57,6 +65,7 @@ def _compare(
         if math.isnan(reading.value):
             continue
         baseline.read(feature, reading, j >= n_numbers)
+        reading.nightly = nightly.allowance(feature, reading, local_time)
         reading.is_known = reading.counts = feature.count >= baseline.FIRST_VALUES
         if j < n_numbers and (
             direction[j] * reading.residual < 0
@@ -77,10 +86,17 @@ def _rest(parts: Parts) -> None:
 
 
 @helper
-def _keep_peak(parts: Parts, readings: np.ndarray, score: float) -> None:
-    parts.stream[0].peak = score
+def _keep_worst(parts: Parts, readings: np.ndarray, is_opening: bool) -> None:
+    """Keep each blamed feature's largest deviation in the incident."""
+    most = 0.0
     for j in range(len(readings)):
-        parts.features[j].fault = readings[j].value - readings[j].expected if readings[j].blame > 0 else 0.0
+        most = max(most, readings[j].blame)
+    for j in range(len(readings)):
+        feature, deviation = parts.features[j], readings[j].value - readings[j].expected
+        if is_opening:
+            feature.fault = 0.0
+        if readings[j].blame > min(most / 4, _CLEAR_BLAME) and abs(deviation) > abs(feature.fault):
+            feature.fault = deviation
 
 
 @helper
@@ -105,8 +121,9 @@ def _decide(parts: Parts, shape: Shape, work: Work, time: float, score: float, m
     stream, readings = parts.stream[0], work.readings
     explain(parts, readings, work.scratch, shape.n_numbers, mode, leader)
     change = incidents.strike(stream, time, lessons.recognise(parts, readings), lessons.has_blame(readings))
-    if stream.is_shown and score > stream.peak:
-        _keep_peak(parts, readings, score)
+    if stream.is_shown:
+        stream.peak = max(stream.peak, score)
+        _keep_worst(parts, readings, change == incidents.OPENED)
     return change
 
 
@@ -154,7 +171,7 @@ def run(
         if in_order:
             seasons.turn(parts, shape, local_time, readings)
         seasons.predict(parts, shape, local_time, readings)
-        _compare(parts, n_numbers, direction, least_change, readings)
+        _compare(parts, n_numbers, local_time, direction, least_change, readings)
         relations.compare(parts, shape, readings, work.squashed, work.room)
         for j in range(n_numbers):
             work.plain[j] = values[i, j] if is_exact else values[i, j] - readings[j].season[0] - readings[j].season[1]
@@ -166,7 +183,7 @@ def run(
         count, mean = evidence.measure(
             parts, readings, work.scratch, n_numbers, mode, has_jumped, is_fresh, work.deviates
         )
-        nats, leader = evidence.combine(parts, count, mean, work.deviates, work.surprises) if count else (0.0, 0)
+        nats, leader = combine(parts, readings, count, mean, work.deviates, work.surprises) if count else (0.0, 0)
         nats = nats if stream.seen >= WARM_UP else 0.0
         score = nats / math.log(10)
         scores[i] = score if stream.seen >= WARM_UP else math.nan
@@ -189,7 +206,7 @@ def run(
         # 4. Learn.
         if is_fresh:
             is_onset = was_quiet and stream.phase != incidents.QUIET
-            weight = learning.learn(parts, shape, work, values[i], nats, count, is_onset, has_jumped)
+            weight = learning.learn(parts, shape, work, values[i], nats, count, mean, local_time, is_onset, has_jumped)
             mixture.learn(parts.mixture, work.plain, time, 1.0 if is_exact and weight else weight, work.scratch)
             stream.is_resuming, stream.mode = False, mode if mode == slot else stream.mode
         if n_changes == len(changes):

@@ -19,7 +19,6 @@ PRIOR_RECORDS = 5.0  # the weight of that length in the fit
 INFLUENCE = 5.0  # lengths; a record further out counts as if it were here
 HEAVY_AT = 0.08  # the length from which a tail counts as heavy
 HEAVY = 0.6  # a heavy tail goes on lengthening beyond the data, by this part of its excess length
-HEAVY_BY = 0.02
 _LOWEST, _BIN = -1.2, 0.08
 _REFIT_EVERY = 16
 
@@ -34,7 +33,7 @@ def position_of(deviate: float) -> float:
 @inline
 def heaviness(tail: Record) -> float:
     """0 for a tail like a Gaussian's, and 1 for a clearly heavier one."""
-    return min(max((tail.length - HEAVY_AT) / HEAVY_BY, 0.0), 1.0)
+    return min(max((tail.length - HEAVY_AT) / (HEAVY_AT / 4), 0.0), 1.0)
 
 
 @inline
@@ -52,7 +51,7 @@ def surprise(tail: Record, position: float) -> float:
 
 
 @helper
-def _refit(tail: Record, least_length: float, span: float) -> None:
+def _refit(tail: Record, least_length: float, span: float, fade: float) -> None:
     total = tail.above[0]
     wanted = min(max(TAIL_SHARE * total, TAIL_RECORDS), total / 4)
     at = TAIL_BINS - 2
@@ -70,18 +69,23 @@ def _refit(tail: Record, least_length: float, span: float) -> None:
     prior = PRIOR_RECORDS * span
     tail.length = max((area + prior * least_length) / (wanted + prior), least_length)
     for at in range(TAIL_BINS):
-        tail.above[at] = tail.above[at] * (1 - _REFIT_EVERY / LONG_MEMORY) if tail.above[at] > 1e-6 else 0.0
+        tail.above[at] = (
+            tail.above[at] * (1 - _REFIT_EVERY * (1 / LONG_MEMORY + fade)) if tail.above[at] > 1e-6 else 0.0
+        )
 
 
 @inline
-def note(tail: Record, position: float, weight: float, least_length: float, span: float) -> None:
-    """Count a record as normal. `span` successive values of the statistic are worth one independent one."""
+def note(tail: Record, position: float, weight: float, least_length: float, span: float, fade: float) -> None:
+    """Count a record as normal.
+
+    `span` successive values are worth one independent one, and `fade` is forgetting beyond the usual, per record.
+    """
     if weight == 0:
         return
     top = min(max(int((position - _LOWEST) / _BIN), 0), TAIL_BINS - 1)
     for at in range(top + 1):
         tail.above[at] += weight
     tail.since_refit += 1
-    if tail.since_refit == _REFIT_EVERY:
+    if tail.since_refit >= _REFIT_EVERY:
         tail.since_refit = 0
-        _refit(tail, least_length, span)
+        _refit(tail, least_length, span, fade)
