@@ -3,14 +3,17 @@ SECONDS ?= 600
 SEED ?= 0
 BIN := .venv/bin
 
-.PHONY: demo test test-integration lint soak bench clean
+.PHONY: demo test test-faults test-integration lint soak bench clean
 
 demo: .venv/has-broker
 	@$(BIN)/driftline demo
 
 # Most of the tests' time is spent waiting on brokers, so they run side by side, once kernels are compiled.
 test: compiled
-	$(BIN)/pytest --ignore tests/integration --numprocesses 4 --dist worksteal
+	$(BIN)/pytest --ignore tests/integration --ignore tests/faults --numprocesses 3 --dist worksteal
+
+test-faults: compiled
+	$(BIN)/pytest tests/faults --numprocesses 3 --dist worksteal
 
 test-integration: compiled
 	$(BIN)/pytest tests/integration --numprocesses 2

@@ -14,6 +14,7 @@ from driftline.settings import Connection
 _PROBE_TIMEOUT_S = 3.0
 _DENIALS = {  # aiokafka gives each the name of what was asked for
     errors.TopicAuthorizationFailedError: "use the topic",
+    errors.ClusterAuthorizationFailedError: "write to any topic",  # which starting a producer needs
     errors.GroupAuthorizationFailedError: "use the group",
     errors.TransactionalIdAuthorizationFailed: "use the transactional id",
 }

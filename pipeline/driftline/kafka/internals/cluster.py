@@ -1,15 +1,14 @@
 """Connections and metadata."""
 
 import asyncio
-import functools
 from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager
 from typing import Any, NamedTuple
 
-import aiokafka.client
 from aiokafka import TopicPartition, errors
 from aiokafka.admin.config_resource import ConfigResourceType
 from aiokafka.client import AIOKafkaClient, CoordinationType
+from aiokafka.conn import AIOKafkaConnection
 from aiokafka.protocol import admin, metadata
 from aiokafka.protocol.api import Request, RequestStruct, Response
 from aiokafka.protocol.commit import OffsetFetchRequest
@@ -28,6 +27,7 @@ from driftline.errors import DriftlineError
 from driftline.kafka.security import denied, explain_refusal, security_options
 from driftline.settings import Connection
 
+CLIENT_ID = "driftline"
 CONNECT_TIMEOUT_S = 10.0
 REQUEST_TIMEOUT_MS = 30_000
 FORBIDDEN = (  # errors that trying again does not mend
@@ -37,9 +37,18 @@ FORBIDDEN = (  # errors that trying again does not mend
     errors.TransactionalIdAuthorizationFailed,
 )
 
-# aiokafka asks brokers to create any topic that it looks up, so a mistyped name would appear, and a
-# deleted topic return, with the broker's default settings.
-aiokafka.client.MetadataRequest = functools.partial(metadata.MetadataRequest, allow_auto_topic_creation=False)
+_send = AIOKafkaConnection.send
+
+
+def _send_without_creating_topics(connection: AIOKafkaConnection, request: Any, expect_response: bool = True) -> Any:
+    # aiokafka asks brokers to create any topic that it looks up, so a mistyped name would appear, and a
+    # deleted topic return, with the broker's default settings. Other clients in this process are left alone.
+    if isinstance(request, metadata.MetadataRequest) and connection._client_id == CLIENT_ID:
+        request._allow_auto_topic_creation = False
+    return _send(connection, request, expect_response)
+
+
+AIOKafkaConnection.send = _send_without_creating_topics
 
 
 class TopicInfo(NamedTuple):
@@ -50,7 +59,7 @@ class TopicInfo(NamedTuple):
 def client_options(connection: Connection) -> dict[str, Any]:
     return {
         "bootstrap_servers": connection.broker,
-        "client_id": "driftline",
+        "client_id": CLIENT_ID,
         "request_timeout_ms": REQUEST_TIMEOUT_MS,
         **security_options(connection),
     }

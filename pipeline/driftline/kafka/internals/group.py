@@ -16,6 +16,7 @@ from aiokafka.structs import OffsetAndMetadata
 from faust.tables.manager import TableManager
 from faust.transport.drivers import aiokafka as driver
 
+from driftline.kafka.internals.cluster import CLIENT_ID
 from driftline.kafka.security import tls_context
 from driftline.settings import Connection
 
@@ -95,7 +96,7 @@ class Group(faust.App):
             Agent=_BatchAgent,
             Table=table_type,
             TableManager=_Tables,
-            broker_client_id="driftline",
+            broker_client_id=CLIENT_ID,
             broker_credentials=_credentials(connection),
             broker_session_timeout=SESSION_TIMEOUT_S,
             broker_heartbeat_interval=1.0,
