@@ -22,6 +22,7 @@ def delays(run: Run, consumer: Consumer, workload: Workload, rate: int, seconds:
         while sent < min((time.time() - started) * rate, total):
             producer.produce(run.input, orjson.dumps({"time": time.time(), **records[sent]}), keys[sent % len(keys)])
             sent += 1
+        producer.poll(0)
         messages, now = consumer.consume(5000, 0.002), time.time()
         seen += [now - orjson.loads(message.value())["time"] for message in messages]
     return np.array(seen)
