@@ -100,6 +100,11 @@ class Bank:
         step.expect(self._states[row], self._work, local_times, expected, margin)
         return expected, expected - margin, expected + margin
 
+    def patterns(self, row: int, local_times: np.ndarray) -> np.ndarray:
+        """(n_times, n_features) what is taken out of a value before the mixture sees it."""
+        patterns = self.expectation(row, local_times)[0] - self._parts(row).features["level"]
+        return np.nan_to_num(patterns) * (self.options.clusters is None)
+
     def score(
         self,
         rows: np.ndarray,  # (n_records,) each record's stream

@@ -59,8 +59,8 @@ def read(feature: Record, reading: Record, is_text: bool) -> None:
     per_scale = 1 / (reading.scale * reading.width)
     reading.z = reading.residual * per_scale
 
-    beyond = max(reading.value - feature.highest, feature.lowest - reading.value)
-    reading.beyond = beyond / max(feature.highest - feature.lowest, 2 * USUAL * reading.scale) if beyond > 0 else 0.0
+    beyond = reading.value - feature.highest if reading.residual > 0 else feature.lowest - reading.value
+    reading.beyond = beyond / max(feature.highest - feature.lowest, 2 * USUAL * reading.scale)
     carried = min(max(feature.persistence / (feature.recent_variance + 1e-6), 0.0), 1.0)
     reading.jump = reading.z - carried * feature.recent * per_scale
     floor = 1.0 if is_text else max(STRIDE_FLOOR * feature.stride, REACH_FLOOR * feature.reach) * per_scale

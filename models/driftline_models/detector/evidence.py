@@ -23,7 +23,7 @@ GIVEN_WEIGHT = 0.3  # of a feature's relations against its level, in a time seri
 GIVEN_ALONE = 1.7  # and among independent records
 SERIES_KNEE = 10.0  # standard deviations beyond which a feature's part in BROAD grows linearly,
 ALONE_KNEE = 2.4  # and logarithmically among independent records
-LONE = 10.0  # one feature gives at most this many times the rest's part
+LONE = 4.0  # one feature gives at most this many times the rest's part
 HABIT = 0.1  # a lone feature's scale is at least this part of its reach,
 RESTING_HABIT = 0.4  # or this if it is mostly at rest
 MOST_BETWEEN = 5.5  # standard deviations; how narrow the modes are says little more
@@ -60,7 +60,9 @@ def _weigh_feature(stream: Record, feature: Record, reading: Record, has_jumped:
     jump = abs(reading.jump) / reading.jump_scale if has_jumped else z
     reading.evidence[BROAD] = _pooled(stream, z, jump, given)
 
-    usual = (RESTING_HABIT if baseline.is_mostly_at_rest(feature) else HABIT) * feature.reach
+    usual = HABIT * feature.reach
+    if feature.stride and feature.moves < feature.count / 4:  # only its few moves tell how large one can be
+        usual = max(RESTING_HABIT * feature.reach, feature.stride) * (1 + DOUBT / feature.moves)
     novelty = reading.scale / max(reading.scale, usual, reading.nightly / 2, feature.stride / 2)
     reading.evidence[SHARP], reading.evidence[JOINT] = novelty * z, novelty * given
 

@@ -22,9 +22,9 @@ REASONS = ("", "", "recovered", "new-normal", "expected")
 
 CALM_SHARE = 0.6  # of the threshold; a lower score is calm
 CALM_RECORDS = 5  # in a row, to close
-SPARE_RECORDS = 1500.0  # added to a month's, since a sparse stream's tails rest on few records
+SPARE_RECORDS = 4000.0  # added to a month's, since a sparse stream's tails rest on few records
 SETTLING_RECORDS = 20  # and to close at a new level, which is measured meanwhile
-WARY = 0.3  # the threshold rises by this times log₁₀ of the factor by which incidents have exceeded the budget
+WARY = 0.6  # the threshold rises by this times log₁₀ of the factor by which incidents have exceeded the budget
 # A change is a new normal after this many records, but within the two times, or after as many as came before it.
 HOLD_RECORDS = 500.0
 _SHORTEST_HOLD, _LONGEST_HOLD = 600.0, 2 * DAY

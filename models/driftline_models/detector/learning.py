@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from driftline_models.detector import baseline, evidence, incidents, nightly, relations, score, seasons, tails, texts
+from driftline_models.detector import baseline, evidence, incidents, nightly, relations, score, seasons, texts
 from driftline_models.detector.clock import DAY, interval_of
 from driftline_models.detector.compiled import inline
 from driftline_models.detector.state import BROAD, CYCLES, SHARP, Parts, Record, Shape
@@ -20,7 +20,8 @@ DOUBTFUL_WEIGHT = 0.06
 # Among independent records outliers mask their like, so those beyond this BROAD surprise count for less:
 # the less the more features there are, since trimming then hardly shrinks any one spread.
 TRIM_BEYOND = 1.2
-STALE = 0.3  # a spread is out of date once the mean square residual has fallen to this part of it
+YOUTH = 400.0  # records during which the tails forget quickly, since the first scales are rough
+STALE = 0.2  # a spread is out of date once the mean square residual has fallen to this part of it
 FORGETTING = 6.0  # how many times faster it is then forgotten, at most
 FAULT_WEIGHT = 0.1  # enough for the mixture to give a lasting fault a cluster
 INNOCENT = 2.5  # standard deviations; a feature within them goes on following its level during an incident
@@ -36,7 +37,7 @@ def _weights(stream: Record, work: Work, nats: float) -> tuple[float, float]:
         min(nats, _MOST_UNREST) - stream.unrest
     )
     if stream.phase != incidents.QUIET:
-        return (0.0, 0.0) if stream.phase == incidents.HOLDING else (1.0, 1.0)
+        return (0.0, 0.0) if stream.phase == incidents.HOLDING else (DOUBTFUL_WEIGHT, 1.0)
     calibration = DOUBTFUL_WEIGHT if stream.unrest > evidence.blend(stream, UNREST_ALONE, UNREST_IN_SERIES) else 1.0
     if work.surprises[BROAD] > TRIM_BEYOND:
         return calibration, calibration / (1 + (1 - stream.serial) * len(work.readings))
@@ -65,6 +66,8 @@ def _calibrate(parts: Parts, work: Work, mean: float, weight: float, is_onset: b
         weight = max(weight, stream.serial * min(stream.seen / baseline.LONG_MEMORY, 1.0))
     fade = forgetting / len(parts.features) / (stream.seen + 200)
     stream.alarms *= 1 - fade
+    if stream.seen < YOUTH:
+        fade += 2 / (stream.seen + 50)
     score.calibrate(parts, work.deviates, weight, is_onset, fade)
 
 
@@ -81,7 +84,7 @@ def _accept(parts: Parts, shape: Shape, readings: np.ndarray) -> None:
 def _learn_features(parts: Parts, readings: np.ndarray, weight: float, is_onset: bool, has_jumped: bool) -> None:
     stream = parts.stream[0]
     is_normal = stream.phase != incidents.HOLDING
-    is_habit = is_normal or (tails.heaviness(parts.tails[SHARP]) > 0.5 and not stream.mark)
+    is_habit = is_normal or (parts.tails[SHARP].heaviness > 0.5 and not stream.mark)
     level_rate = evidence.blend(stream, 1 / baseline.LONG_MEMORY, 1 / baseline.LEVEL_MEMORY)
     if stream.phase == incidents.SETTLING:
         level_rate = 2 / incidents.SETTLING_RECORDS
@@ -143,4 +146,4 @@ def learn(
             if not math.isnan(readings[j].value):
                 texts.note(parts.texts[j - shape.n_numbers], values[j], max(weight, FAULT_WEIGHT))
     _learn_features(parts, readings, weight, is_onset, has_jumped)
-    return 0.0 if is_real else max(calibration, FAULT_WEIGHT)
+    return 0.0 if is_real else max(calibration, weight, FAULT_WEIGHT)

@@ -9,17 +9,17 @@ from driftline_models.detector.compiled import inline
 from driftline_models.detector.evidence import blend
 from driftline_models.detector.state import BROAD, JOINT, MODE, SHARP, SHIFT, VIEWS, Parts
 
-BOUND = 1.0  # nats per unit of mean evidence
+BOUND = 0.9  # nats per unit of mean evidence
 BOUND_FEATURES = 3.0  # the bound is halved at this many features
-RECORD_SLOPE = 32.0  # nats per whole range by which a record is broken
+RECORD_SLOPE = 22.0  # nats per whole range by which a record is broken
 RECORD_VALUES = 1500.0  # breaking a record counts as at most one chance in this many
 EXPERIENCE = 2.4  # nats that each recent incident takes from a lone feature in an unruly stream
-SERIES_LENGTH = 0.07  # the least tail where values come in runs, and so give fewer independent extremes
+SERIES_LENGTH = 0.075  # the least tail where values come in runs, and so give fewer independent extremes
 SHIFT_LENGTH = 0.028  # in a time series, the least tail of an average
 SHIFT_SPAN = 30.0  # records for which an average says the same thing
 # The views' shares of the chance of a false incident, against 1 for BROAD.
 SHARP_SHARE = 0.3
-SHIFT_SHARE = 0.6
+SHIFT_SHARE = 0.3
 JOINT_SHARE = 0.03
 MODE_SHARE = 0.02
 ALONE_SHARE = 0.1  # among independent records, mild cases of the lone views have this part of those shares
@@ -80,10 +80,9 @@ def combine(
     surprises[BROAD] = max(surprises[BROAD], bound)
 
     # A fitted tail is a guess, and recent incidents suggest that it is too light. A broken record is no guess.
-    unruly = max(stream.serial, tails.heaviness(parts.tails[SHARP]))
-    discount = unruly * EXPERIENCE * min(stream.alarms, _MOST_EXPERIENCE)
-    for view, most in ((SHARP, discount), (SHIFT, 1.5 * discount)):
-        surprises[view] -= min(most, surprises[view] / 2 * _ramp(surprises[view], _MILD / 2, _CLEAR))
+    discount, heaviness = EXPERIENCE * min(stream.alarms, _MOST_EXPERIENCE), parts.tails[SHARP].heaviness
+    for view, most in ((SHARP, heaviness * discount), (SHIFT, 2 * max(stream.serial, heaviness) * discount)):
+        surprises[view] -= min(most, 0.8 * max(surprises[view] - _MILD + 1, 0.0))
     surprises[SHARP] = max(surprises[SHARP], stream.serial * _record_surprise(parts, readings, count))
 
     top = max(surprises[BROAD], surprises[SHARP], surprises[SHIFT], surprises[JOINT], surprises[MODE])
@@ -110,4 +109,4 @@ def calibrate(parts: Parts, positions: np.ndarray, weight: float, is_onset: bool
         tail, least, span = parts.tails[view], blend(stream, tails.GAUSSIAN_LENGTH, SERIES_LENGTH), 1.0
         if view == SHIFT:
             least, span = blend(stream, SERIES_LENGTH, SHIFT_LENGTH), SHIFT_SPAN
-        tails.note(tail, positions[view], tails.heaviness(tail) if is_onset else weight, least, span, fade)
+        tails.note(tail, positions[view], tail.heaviness if is_onset else weight, least, span, fade, stream.serial)

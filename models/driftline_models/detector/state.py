@@ -16,7 +16,7 @@ Record: TypeAlias = Any  # one element of a structured array, which kernels chan
 # The views: ways of being strange, each with a statistic and a tail of its own.
 BROAD, SHARP, SHIFT, JOINT, MODE = range(5)
 VIEWS = 5
-TAIL_BINS = 48
+TAIL_BINS = 45
 LESSONS = 4
 TEXT_PLACES = 32
 CYCLES = 2  # the day and the week
@@ -69,6 +69,7 @@ TAIL = np.dtype(
         ("start", "f4"),  # where the fitted tail takes over from the counts
         ("surprise", "f4"),  # nats, at `start`
         ("length", "f4"),  # mean excess over `start`
+        ("heaviness", "f4"),  # 0 if the tail may be a Gaussian's, and 1 if it is clearly heavier
         ("since_refit", "i4"),
     ]
 )
@@ -143,7 +144,7 @@ READING = np.dtype(
         ("level", "f8"),
         ("residual", "f8"),
         ("scale", "f8"),
-        ("beyond", "f8"),  # how far past its extremes the value is, as a part of their range
+        ("beyond", "f8"),  # how far past the extreme on its side the value is, as a part of the range
         ("width", "f8"),  # the factor by which the scale widens at this time of day or week
         ("nightly", "f8"),  # the size of a brief spike that is due
         # In standard deviations:
@@ -197,7 +198,7 @@ _FULL_DETAIL_UP_TO = 512  # features; a wider stream has coarser parts, to bound
 
 def shape_of(n_numbers: int, n_texts: int, mixture_bytes: int) -> Shape:
     width = n_numbers + n_texts
-    daily, weekly, block = (96, 56, 16) if width <= _FULL_DETAIL_UP_TO else (12, 0, 4)
+    daily, weekly, block = (96, 28, 16) if width <= _FULL_DETAIL_UP_TO else (12, 0, 4)
     if width <= _ONE_BLOCK_UP_TO:
         block = max(width, 1)
     sizes = [

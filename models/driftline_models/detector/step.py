@@ -63,6 +63,7 @@ def _compare(
         reading, feature = readings[j], parts.features[j]
         reading.level, reading.is_known, reading.counts = feature.level, False, False
         if math.isnan(reading.value):
+            reading.residual = reading.z = reading.jump = reading.shift = 0.0  # not the last record's
             continue
         baseline.read(feature, reading, j >= n_numbers)
         reading.nightly = nightly.allowance(feature, reading, local_time)
@@ -174,7 +175,7 @@ def run(
         _compare(parts, n_numbers, local_time, direction, least_change, readings)
         relations.compare(parts, shape, readings, work.squashed, work.room)
         for j in range(n_numbers):
-            work.plain[j] = values[i, j] if is_exact else values[i, j] - readings[j].season[0] - readings[j].season[1]
+            work.plain[j] = readings[j].value - (0.0 if is_exact else readings[j].season[0] + readings[j].season[1])
         slot = mixture.assign(parts.mixture, work.plain, work.scratch)
         clusters[i], mode = mixture.cluster_id(parts.mixture, slot), modes.nearest(parts, work.scratch)
 

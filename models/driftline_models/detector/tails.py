@@ -17,8 +17,10 @@ TAIL_RECORDS = 15.0  # or to this many if that is more
 GAUSSIAN_LENGTH = 0.06  # the mean excess of Gaussian noise; no tail is taken to be lighter
 PRIOR_RECORDS = 5.0  # the weight of that length in the fit
 INFLUENCE = 5.0  # lengths; a record further out counts as if it were here
-HEAVY_AT = 0.08  # the length from which a tail counts as heavy
-HEAVY = 0.6  # a heavy tail goes on lengthening beyond the data, by this part of its excess length
+HEAVY_AT = 0.08  # a tail longer than this goes on lengthening beyond the data,
+HEAVY = 0.9  # by this part of the difference
+CHANCE = 2.2  # standard errors by which a tail must exceed a Gaussian's to be called heavy
+SEEN = 2.0  # nats of the tail that the data cover
 _LOWEST, _BIN = -1.2, 0.08
 _REFIT_EVERY = 16
 
@@ -31,19 +33,14 @@ def position_of(deviate: float) -> float:
 
 
 @inline
-def heaviness(tail: Record) -> float:
-    """0 for a tail like a Gaussian's, and 1 for a clearly heavier one."""
-    return min(max((tail.length - HEAVY_AT) / (HEAVY_AT / 4), 0.0), 1.0)
-
-
-@inline
 def surprise(tail: Record, position: float) -> float:
     """−ln of the share of normal records at or beyond `position`."""
     if tail.length == 0:
         return 0.0
     if position >= tail.start:
-        length = tail.length + HEAVY * min(max(tail.length - HEAVY_AT, 0.0), 2 * HEAVY_AT)
-        return tail.surprise + (position - tail.start) / length
+        nats = (position - tail.start) / tail.length
+        stretch = 1 + HEAVY * min(max(tail.length - HEAVY_AT, 0.0), 2 * HEAVY_AT) / tail.length
+        return tail.surprise + min(nats, SEEN + (nats - SEEN) / stretch)
     place = max((position - _LOWEST) / _BIN, 0.0)
     at = min(int(place), TAIL_BINS - 2)
     above = tail.above[at] + (tail.above[at + 1] - tail.above[at]) * (place - at)
@@ -51,7 +48,7 @@ def surprise(tail: Record, position: float) -> float:
 
 
 @helper
-def _refit(tail: Record, least_length: float, span: float, fade: float) -> None:
+def _refit(tail: Record, least_length: float, span: float, fade: float, serial: float) -> None:
     total = tail.above[0]
     wanted = min(max(TAIL_SHARE * total, TAIL_RECORDS), total / 4)
     at = TAIL_BINS - 2
@@ -68,6 +65,10 @@ def _refit(tail: Record, least_length: float, span: float, fade: float) -> None:
         height, left, step = tail.above[at], left - step, _BIN
     prior = PRIOR_RECORDS * span
     tail.length = max((area + prior * least_length) / (wanted + prior), least_length)
+    # A Gaussian's mean excess is longer nearer its middle, and any estimate from few records is rough.
+    gaussian = GAUSSIAN_LENGTH * math.sqrt(-math.log(TAIL_SHARE) / tail.surprise) * (1 + CHANCE / math.sqrt(wanted))
+    gaussian += serial * (min(HEAVY_AT, gaussian) - gaussian)  # a time series gets no such benefit of the doubt
+    tail.heaviness = min(max((area / wanted - gaussian) / (GAUSSIAN_LENGTH / 3), 0.0), 1.0)
     for at in range(TAIL_BINS):
         tail.above[at] = (
             tail.above[at] * (1 - _REFIT_EVERY * (1 / LONG_MEMORY + fade)) if tail.above[at] > 1e-6 else 0.0
@@ -75,7 +76,9 @@ def _refit(tail: Record, least_length: float, span: float, fade: float) -> None:
 
 
 @inline
-def note(tail: Record, position: float, weight: float, least_length: float, span: float, fade: float) -> None:
+def note(
+    tail: Record, position: float, weight: float, least_length: float, span: float, fade: float, serial: float
+) -> None:
     """Count a record as normal.
 
     `span` successive values are worth one independent one, and `fade` is forgetting beyond the usual, per record.
@@ -88,4 +91,4 @@ def note(tail: Record, position: float, weight: float, least_length: float, span
     tail.since_refit += 1
     if tail.since_refit >= _REFIT_EVERY:
         tail.since_refit = 0
-        _refit(tail, least_length, span, fade)
+        _refit(tail, least_length, span, fade, serial)
