@@ -31,7 +31,9 @@ from driftline.scoring.field_notes import FieldNotes
 from driftline.scoring.gather import split_by
 from driftline.settings import Connection
 
-GATHER_S = 0.04  # between rounds when not behind, since a transaction for every arrival is costly
+# Between rounds when not behind, since a transaction for every arrival is costly. A trickle is scored in no
+# time, and so can wait longer for the same latency.
+GATHER_S, TRICKLE_GATHER_S, TRICKLE_BYTES = 0.03, 0.1, 50_000
 TICK_EVERY_S = 2.0
 DESCRIBE_AFTER_S = 10.0
 _COLUMNS = [attrgetter(name) for name in ("offset", "key", "value", "timestamp")]
@@ -78,7 +80,8 @@ class Intake:
             started = time.monotonic()
             yield fetches
             if not self._inputs.behind():
-                await asyncio.sleep(started + GATHER_S - time.monotonic())
+                is_trickle = sum(fetched.size for fetched in fetches) < TRICKLE_BYTES
+                await asyncio.sleep(started + (TRICKLE_GATHER_S if is_trickle else GATHER_S) - time.monotonic())
         self._finished.set()
 
     async def forward(self, stream: AsyncIterator[list[Fetched]]) -> None:
