@@ -184,6 +184,7 @@ def run(
         count, mean = evidence.measure(
             parts, readings, work.scratch, n_numbers, mode, has_jumped, is_fresh, work.deviates
         )
+        work.surprises[:] = 0.0  # for a record with nothing known
         nats, leader = combine(parts, readings, count, mean, work.deviates, work.surprises) if count else (0.0, 0)
         nats = nats if stream.seen >= WARM_UP else 0.0
         score = nats / math.log(10)
