@@ -85,6 +85,17 @@ def test_clusters_are_in_the_users_units():
     np.testing.assert_allclose(np.frombuffer(main.correlation, "<f2").reshape(3, 3), np.eye(3), atol=0.2)
 
 
+def test_under_a_daily_pattern_records_and_trail_lie_within_their_cluster():
+    rows = fleet(hosts=1, steps=96 * 15 + 20, faults=False, interval=900.0)
+    rows = [row | {"m0": row["m0"] + 20 * math.sin(row["time"] / 86400 * math.tau)} for row in rows]
+    view = Viewed().send(rows).stream()
+    shown = records_of(view)["values"][:, 0] + np.frombuffer(view.shifts, "<f4")[::3]
+    trail = np.frombuffer(view.trail, row_type(3))["values"][:, 0]
+    centre = np.frombuffer(view.clusters[0].mean, "<f4")[0]
+    assert len(trail) and np.ptp(records_of(view)["values"][:, 0]) > 15
+    np.testing.assert_allclose([rows[-1]["m0"], *shown, *trail], centre, atol=4.5)
+
+
 def test_the_trail_reaches_far_back_and_follows_a_drift():
     rows = [row | {"m0": row["m0"] + i / 1000} for i, row in enumerate(fleet(hosts=1, steps=4000, faults=False))]
     trail = np.frombuffer(Viewed().send(rows).stream().trail, row_type(3))

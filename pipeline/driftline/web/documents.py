@@ -56,7 +56,9 @@ def stream(view: View) -> Document:
         for shape in view.clusters
     ]
     details = {"stream": view.stream, "family": view.family, "tags": view.tags, "left_out": view.left_out}
-    return details | {"clusters": clusters} | _series(view)
+    series = _series(view)
+    shifts = np.frombuffer(view.shifts, "<f4").reshape(len(series["time"]), width)
+    return details | series | {"clusters": clusters, "shifts": shifts if shifts.any() else None}
 
 
 def hierarchy(family: str, version: int, model: Model) -> Document:

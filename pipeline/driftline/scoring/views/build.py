@@ -9,7 +9,7 @@ from driftline.scoring.events import Event, Report
 from driftline.scoring.gather import Group, split_by
 from driftline.scoring.localtime import local_times
 from driftline.scoring.streams import Layout, Streams
-from driftline.scoring.views.recent import Recent, to_float32
+from driftline.scoring.views.recent import TRAIL_RUN, Recent, to_float32
 from driftline.scoring.views.view import Shape, View, incident_key, row_type, stream_key
 from driftline.settings import Detection
 
@@ -55,22 +55,34 @@ class Views:
         slot = next((streams.slots[each, name] for each in families if (each, name) in streams.slots), None)
         if slot is None:
             return [View(key, name)]
-        layout, row = streams.locate(slot)
+        layout = streams.locate(slot)[0]
         width = layout.bank.n_numbers
         columns = list(range(min(width, MOST_FEATURES)))
         records = self._recent.records(slot, width)
         view = _view(key, name, layout, columns, records, self._band(slot, records["time"], columns))
         view.tags, view.left_out = dict(streams.profiles[slot].tags), width - len(columns)
-        view.trail = _narrowed(self._recent.trail(slot, width), columns)
-        clusters = sorted(
-            layout.bank.clusters(row) if width <= WIDEST_CLUSTERED else (), key=lambda cluster: -cluster.weight
-        )
-        total, shown = sum(cluster.weight for cluster in clusters), slice(len(columns))
+        if len(records) and width <= WIDEST_CLUSTERED:
+            self._add_clusters(view, slot, records["time"])
+        return [view]
+
+    def _add_clusters(self, view: View, slot: int, times: np.ndarray) -> None:
+        """Clusters know no daily or weekly pattern. They and their trail are shown as at the latest record's time."""
+        (layout, row), shown = self._streams.locate(slot), slice(len(view.features))
+
+        def patterns(times: np.ndarray) -> np.ndarray:
+            return layout.bank.patterns(row, local_times(np.ascontiguousarray(times), self._zone))[:, shown]
+
+        of_records, trail = patterns(times), self._recent.trail(slot, layout.bank.n_numbers)
+        latest, run = of_records[-1], np.arange(TRAIL_RUN) * self._streams.status["usual_gap"][slot]
+        for mark in trail:
+            mark["values"][shown] = to_float32(mark["values"][shown] + latest - patterns(mark["time"] + run).mean(0))
+        view.trail, view.shifts = _narrowed(trail, range(shown.stop)), to_float32(latest - of_records).tobytes()
+        clusters = sorted(layout.bank.clusters(row), key=lambda cluster: -cluster.weight)
+        total = sum(cluster.weight for cluster in clusters)
         view.clusters = [
-            _shape(cluster.id, cluster.weight / total, cluster.mean[shown], cluster.covariance[shown, shown])
+            _shape(cluster.id, cluster.weight / total, cluster.mean[shown] + latest, cluster.covariance[shown, shown])
             for cluster in clusters[:MOST_CLUSTERS]
         ]
-        return [view]
 
     def _around(self, group: Group, results: Assignments, caused: list[tuple[int, Report]]) -> list[View]:
         """Call this before the group is kept, which may push out the records that led up to an event."""

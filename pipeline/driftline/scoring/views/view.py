@@ -35,6 +35,7 @@ class View(msgspec.Struct, omit_defaults=True):
     tags: dict[str, str] = {}
     left_out: int = 0  # numeric features beyond those shown
     clusters: list[Shape] = []
+    shifts: bytes = b""  # (n_records, n_features) float32: what brings each value to the time of day of the clusters
     trail: bytes = b""  # of `row_type`: where clusters were at earlier times
 
 

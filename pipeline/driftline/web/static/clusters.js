@@ -19,13 +19,19 @@ function tellingPair({ features, clusters }) {
 }
 
 /** With one feature there is no `j`, and the records are spread out from the oldest up to the newest. */
-function clusterChart({ features, clusters }, records, i, j, height) {
-  const valueOf = (record, k) => record.cells.get(features[k].name)?.value;
+function clusterChart(view, gathered, i, j, height) {
+  const { features, clusters, shifts } = view;
+  // Under a daily pattern, a record belongs here only with its shift, which is known for the view's own.
+  const records = shifts ? recordsOf(view) : gathered;
+  const valueOf = (n, k) => {
+    const value = records[n].cells.get(features[k].name)?.value;
+    return value == null ? null : value + (shifts?.[n][k] ?? 0);
+  };
   const dots = records
     .map((record, n) => ({
       record,
-      x: valueOf(record, i),
-      y: j === undefined ? (3 * n) / records.length - 1.5 : valueOf(record, j),
+      x: valueOf(n, i),
+      y: j === undefined ? (3 * n) / records.length - 1.5 : valueOf(n, j),
     }))
     .filter((dot) => dot.x != null && dot.y != null);
   const at = (mean) => ({ x: mean[i], y: j === undefined ? 0 : mean[j] });

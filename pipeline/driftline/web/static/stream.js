@@ -86,7 +86,10 @@ function streamPage(page, family, name) {
       view = found;
       records = withRecords(records, recordsOf(view)).slice(-MOST_RECORDS);
       if (!earlier) {
-        const hint = note("An ellipse holds 95% of its cluster. Hollow marks show where its centre was before.");
+        const hint = note(
+        "An ellipse holds 95% of its cluster. Hollow marks show where its centre was before.",
+        view.shifts && " This stream has a daily or weekly pattern, so all is shown as at the time of its latest record.",
+      );
         page.show(
           name,
           latest,
