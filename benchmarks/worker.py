@@ -37,7 +37,7 @@ ROWS = {
     "untidy-zstd": Workload(codec="zstd", untidy=True),
     "two-workers": Workload(),
 }
-WARM_UP = 300  # records a stream, after which the peer's trees have begun to score
+WARM_UP = 300  # records a stream, after which the peer's trees have begun to score; a third of it for many streams
 PACKED_STEPS = 100  # records of each stream in one call of Producer.send
 
 
@@ -90,7 +90,7 @@ def packed(workload: Workload, n_warm_up: int, n_timed: int) -> list[tuple[list[
 
 def compare(row: str, broker: Broker, core: int, n_timed: int, n_peer: int) -> None:
     workload, metrics = ROWS[row], Metrics()
-    n_warm_up = WARM_UP * workload.streams
+    n_warm_up = WARM_UP * workload.streams // (3 if workload.streams > 1000 else 1)
     messages = workload.messages(n_warm_up + n_timed)
 
     def time_it(name: str, program: list[str], n_records: int) -> Result:
