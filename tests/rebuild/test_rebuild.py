@@ -129,3 +129,13 @@ def test_a_rebuild_that_dies_or_races_leaves_a_whole_model_in_use(deployment):
     deployment.send(fleet(steps=5, start=START + 600 * 60))
     last = [json.loads(message.value()) for message in deployment.wait_for("assignments", 2420)[2400:]]
     assert {assignment["model"] for assignment in last} == {int(in_use)}
+
+
+def test_a_model_is_published_for_the_only_measurement(deployment, tmp_path):
+    (tmp_path / "model").write_bytes(model_bytes())
+    deployment.create()
+    deployment.start_worker()
+    metric = {"name": "disk", "tags": {"host": "a"}}
+    deployment.send(metric | {"timestamp": int(row["time"]), "fields": {"m0": row["m0"]}} for row in fleet(hosts=1))
+    deployment.wait_for("history", 1)
+    assert "disk: version 1 is in use" in deployment.run("models", "publish", tmp_path / "model").stderr

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from driftline_models.detector import baseline, tails
+from driftline_models.detector.clock import DAY, interval_of
 from driftline_models.detector.compiled import inline
 from driftline_models.detector.evidence import blend
 from driftline_models.detector.state import BROAD, JOINT, MODE, SHARP, SHIFT, VIEWS, Parts
@@ -24,6 +25,10 @@ JOINT_SHARE = 0.03
 MODE_SHARE = 0.02
 ALONE_SHARE = 0.1  # among independent records, mild cases of the lone views have this part of those shares
 WIDE = 6.0  # features, beyond which the slow views' shares fall: some feature is always on the move
+RUN_FROM = 3.5  # nats; far-out records in a row add up what each has beyond RUN_FROM − 1
+_RUN_STEP, _LONGEST_RUN = 4.5, 30.0  # nats: from one record, and in all
+_INDEPENDENT = 0.2  # `serial` at which runs are the stream's own nature
+_FIRST_DAY = 7200.0, 1.25 * DAY  # ages between which a daily pattern is met for the first time
 _MOST_EXPERIENCE = 3.0  # incidents
 _MILD, _CLEAR = 7.0, 12.0  # nats
 
@@ -84,6 +89,8 @@ def combine(
     for view, most in ((SHARP, heaviness * discount), (SHIFT, 2 * max(stream.serial, heaviness) * discount)):
         surprises[view] -= min(most, 0.8 * max(surprises[view] - _MILD + 1, 0.0))
     surprises[SHARP] = max(surprises[SHARP], stream.serial * _record_surprise(parts, readings, count))
+    if _FIRST_DAY[0] < stream.seen * interval_of(stream) < _FIRST_DAY[1]:  # a slow shift may be just the time of day
+        surprises[SHIFT] = min(surprises[SHIFT], _MILD)
 
     top = max(surprises[BROAD], surprises[SHARP], surprises[SHIFT], surprises[JOINT], surprises[MODE])
     several, lone = 1.0 * (count > 1), blend(stream, ALONE_SHARE, 1.0)
@@ -99,6 +106,20 @@ def combine(
         if term > largest:
             largest, leader = term, view
     return max(top + math.log(total / total_share), 0.0), int(leader)
+
+
+@inline
+def follow_run(parts: Parts, sharp: float) -> float:
+    """The surprise of the far-out records in a row so far.
+
+    Heavy-tailed noise explains any one of them, but among independent records their chances multiply.
+    """
+    stream = parts.stream[0]
+    if stream.run == 0:
+        stream.run_weight = 1 - _ramp(stream.serial, 0.0, _INDEPENDENT)
+    gained = stream.run_weight * min(sharp - RUN_FROM + 1, _RUN_STEP)
+    stream.run = min(stream.run + gained, _LONGEST_RUN) if sharp > RUN_FROM else 0.0
+    return float(stream.run)
 
 
 @inline

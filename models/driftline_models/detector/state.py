@@ -43,6 +43,8 @@ STREAM = np.dtype(
         ("usual_root", "f8"),  # of the features' mean part in BROAD
         ("calibrated", "f8"),  # records that it rests on
         ("unrest", "f8"),  # recent mean of the surprise
+        ("run", "f4"),  # nats gathered by far-out records in a row
+        ("run_weight", "f4"),  # how independent the records were before that run
         ("related", "f8"),  # records that the covariance rests on
         ("until_inversion", "i4"),
         ("mode", "i4"),  # the mixture's slot that the stream was last in

@@ -20,8 +20,8 @@ from driftline_models.detector import (
 )
 from driftline_models.detector.compiled import helper, inline, kernel
 from driftline_models.detector.explain import explain
-from driftline_models.detector.score import combine
-from driftline_models.detector.state import Parts, Shape, parts_of
+from driftline_models.detector.score import combine, follow_run
+from driftline_models.detector.state import SHARP, Parts, Shape, parts_of
 from driftline_models.detector.work import Work, unpack
 
 WARM_UP = 64  # records
@@ -186,6 +186,8 @@ def run(
         )
         work.surprises[:] = 0.0  # for a record with nothing known
         nats, leader = combine(parts, readings, count, mean, work.deviates, work.surprises) if count else (0.0, 0)
+        if is_fresh and count and follow_run(parts, work.surprises[SHARP]) > nats:
+            nats, leader = float(stream.run), SHARP
         nats = nats if stream.seen >= WARM_UP else 0.0
         score = nats / math.log(10)
         scores[i] = score if stream.seen >= WARM_UP else math.nan

@@ -1,5 +1,7 @@
 """Records through Kafka: `worker` and `replay`."""
 
+import os
+import signal
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -25,6 +27,8 @@ from driftline.settings import Connection, Detection, Reading
 @options.together(options.connection, options.reading, options.label, options.detection, options.config)
 def worker(**given: Any) -> None:
     """Score a topic, and publish assignments and anomaly events."""
+    # Until the worker has joined its group and set its own handler, there is nothing to finish.
+    signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
     from driftline.kafka.worker import Running, run_worker
 
     announce_compiling()

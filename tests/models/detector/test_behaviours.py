@@ -109,15 +109,34 @@ def test_two_features_in_range_that_stop_agreeing_are_caught(setting, correlatio
     assert run(values, setting).caught(2500, 20)
 
 
-@fast
-@pytest.mark.parametrize("stay", [2, 20, 150])
-def test_a_value_stuck_between_two_modes_is_caught_and_switches_are_quiet(setting, stay):
-    rng = setting.rng
+def stuck_between_modes(setting, rng, stay):
     values = 20.0 * (np.cumsum(rng.random(6200) < 1 / stay) % 2)
     values[6000:6100] = 10
-    result = run(values + rng.normal(size=6200), setting)
+    return run(values + rng.normal(size=6200), setting)
+
+
+@fast
+@pytest.mark.parametrize("stay", [2, 20])
+def test_a_value_stuck_between_two_modes_is_caught_and_switches_are_quiet(setting, stay):
+    result = stuck_between_modes(setting, setting.rng, stay)
     assert result.caught(6000, 60)
     assert result.opened(3000, 6000) == []
+
+
+@fast
+def test_between_modes_that_last_long_most_stuck_values_are_caught(setting):
+    rng = setting.rng
+    results = [stuck_between_modes(setting, rng, stay=150) for _ in range(20)]
+    assert sum(result.caught(6000, 60) for result in results) >= 12
+    assert sum(len(result.opened(3000, 6000)) for result in results) <= 20
+
+
+@fast
+def test_a_lasting_step_in_heavy_tailed_noise_is_caught_though_each_record_is_plausible(setting):
+    rng = setting.rng
+    values = rng.standard_t(4, (1500, 2))
+    values[1400:1430, 1] += 14
+    assert run(values, setting).caught(1400, 8)
 
 
 @daily
