@@ -8,8 +8,8 @@ from urllib.request import urlopen
 
 import pytest
 
-from tests.notify.helpers import Hook, free_port, start_notify
-from tests.support.commands import until
+from tests.notify.helpers import Hook, start_notify
+from tests.support.commands import free_port, until
 from tests.support.telemetry import fleet
 
 TEAM = 'db "{{ .Labels }}" <b>ü'

@@ -1,7 +1,6 @@
 """Made-up events, a webhook that records what it gets, and `driftline notify` as a process."""
 
 import json
-import socket
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -28,11 +27,6 @@ def opened(stream, time, score=30.0, **tags):
 
 def closed(opening, after_s):
     return replace(opening, state="closed", time=opening.time + after_s, opened_at=opening.time, reason="recovered")
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 def start_notify(deployment, folder, *options):

@@ -10,8 +10,8 @@ import pytest
 
 from driftline.kafka.internals.cluster import connect
 from driftline.kafka.topics import ensure_topics, partition_of
-from tests.notify.helpers import Hook, closed, free_port, opened, start_notify
-from tests.support.commands import driftline, until
+from tests.notify.helpers import Hook, closed, opened, start_notify
+from tests.support.commands import driftline, free_port, until
 from tests.support.telemetry import fleet
 
 PARTITIONS = 3
