@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from aiokafka import TopicPartition
 
-from driftline.kafka.partition import assignments_bulk
+from driftline.kafka.results import assignments_bulk
 from driftline.rebuild.sampling import Selection
 from driftline.records.batch import Origin
 from driftline.records.messages import Decoder, Messages

@@ -83,6 +83,18 @@ spec:
 apiVersion: kafka.strimzi.io/v1
 kind: KafkaTopic
 metadata:
+  name: driftline.resent
+spec:
+  partitions: 1
+  config:
+    cleanup.policy: "delete"
+    retention.ms: "-1"
+    retention.bytes: "-1"
+    max.message.bytes: "1048588"
+---
+apiVersion: kafka.strimzi.io/v1
+kind: KafkaTopic
+metadata:
   name: driftline.models
 spec:
   partitions: 1

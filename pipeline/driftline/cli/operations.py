@@ -39,6 +39,7 @@ def topics(as_json: bool, **given: Any) -> None:
     click.echo("ACLs (to have driftline create its topics, also allow Create on their prefix)")
     for acl in needed["acls"]:
         click.echo(f"  {acl['resource']} {acl['name']} ({acl['pattern']}): {', '.join(acl['operations'])}")
+    click.echo("`replay` and `dead-letters --resend` also need Write on the input.")
 
 
 @click.group()

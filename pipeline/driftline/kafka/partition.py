@@ -2,30 +2,29 @@
 
 import asyncio
 import logging
+import math
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from aiokafka import TopicPartition, errors
+from aiokafka import errors
 
 from driftline.errors import DriftlineError
 from driftline.kafka import metrics
 from driftline.kafka.internals import cluster
-from driftline.kafka.internals.bulk import Bulk
 from driftline.kafka.internals.group import Group
 from driftline.kafka.internals.reader import Fetched, Reader
-from driftline.kafka.internals.writer import Parcel, Sendable, Writer, open_writer
-from driftline.kafka.reports import report_parcel
+from driftline.kafka.internals.writer import Writer, open_writer
+from driftline.kafka.results import Tally, parcels_of
 from driftline.kafka.table import StateTable
 from driftline.kafka.topics import Topics
-from driftline.scoring import explain, stored
-from driftline.scoring.assignments import Assignments
-from driftline.scoring.changes import Settings, adopt_settings
+from driftline.scoring import stored
+from driftline.scoring.changes import adopt_settings, settings_in_force
 from driftline.scoring.checkpoint import Checkpoints
 from driftline.scoring.entries import Entry
 from driftline.scoring.output import Output
 from driftline.scoring.scorer import Scorer
 from driftline.scoring.state import State
-from driftline.settings import Connection, Detection
+from driftline.settings import Connection, Detection, Reading
 
 INBOX_BYTES = 4 << 20
 CHECKPOINT_EVERY_S = 10.0  # at most
@@ -43,13 +42,24 @@ class Context:
     topics: Topics
     group: Group
     table: StateTable
-    detection: Detection  # with one partition's share of the streams
-    settings: Settings
+    inputs: tuple[str, ...]
+    reading: Reading
+    detection: Detection
     assignments: bool
     said: set[str] = field(default_factory=set)  # what every partition would say again
 
     def new_state(self) -> State:
-        return State(self.detection, several_topics="," in self.settings["input"], views_enabled=True)
+        share = math.ceil(self.detection.max_streams / self.topics.partitions)
+        return State(
+            replace(self.detection, max_streams=share), several_topics=len(self.inputs) > 1, views_enabled=True
+        )
+
+    def adopt_settings(self, state: State) -> None:
+        for line in (
+            set(adopt_settings(state, settings_in_force(self.reading, self.detection, self.inputs))) - self.said
+        ):
+            self.said.add(line)
+            log.info("%s", line)
 
 
 class Partition:
@@ -61,7 +71,8 @@ class Partition:
         self.watched = 0.0  # wall-clock time up to which all input is scored and published
         self.restored = 0.0  # a share, of which the changelog is one half and the replay the other
         self.progressed_at = time.monotonic()
-        self._is_waiting, self._furthest, self._past_cap = False, 0.0, 0
+        self._is_waiting, self._furthest = False, 0.0
+        self._tally = Tally(self.tp, context.detection.max_streams, context.reading.key)
         self._number, self._context = number, context
         self._inbox: list[Fetched] = []
         self._woken = asyncio.Event()
@@ -122,9 +133,7 @@ class Partition:
                 self.tp.topic,
                 first - checkpoints.offset,
             )
-        for line in set(adopt_settings(state, self._context.settings)) - self._context.said:
-            self._context.said.add(line)
-            log.info("%s", line)
+        self._context.adopt_settings(state)
         self.wanted, self._unsaved_bytes = max(first, checkpoints.offset), 0
         self.done = None if self.wanted < checkpoints.published else self.wanted
         self._note_restored(0.5 if self.wanted < checkpoints.published else 1.0)
@@ -154,7 +163,7 @@ class Partition:
             with metrics.stage("score"):
                 output = scorer.apply(stored.decode(r.value, Entry) for r in records if r.offset >= published)
             await self._publish(writer, checkpoints, output, end, save=self._is_checkpoint_due(checkpoints))
-            self._count(output, records[0].timestamp / 1000 if records else 0.0)
+            self._tally.add(output, records[0].timestamp / 1000 if records else 0.0)
             del taken, records, output  # or they would stay in memory until the next ones come
         if not replaying and self.done is not None and checkpoints.cost() < FAREWELL_BYTES:
             await self._publish(writer, checkpoints, Output(), self.done, save=not checkpoints.state.arriving)
@@ -168,19 +177,6 @@ class Partition:
             raise errors.OffsetOutOfRangeError
         return taken
 
-    def _count(self, output: Output, forwarded_at: float) -> None:
-        if output.assignments:
-            metrics.RECORDS.inc(sum(results.batch.size for results in output.assignments) - output.past_cap)
-            metrics.LATENCY.observe(time.time() - forwarded_at)
-        for report in output.reports:
-            metrics.INCIDENTS.labels(report.event.kind).inc(report.event.state == "opened")
-        if output.past_cap:
-            metrics.PAST_CAP.inc(output.past_cap)
-            self._past_cap += output.past_cap
-            settings = self._context.settings
-            why = explain.past_cap(self._past_cap, int(settings["max-streams"]), settings.get("key", "the Kafka key"))
-            log.warning("%s, partition %d: %s", self.tp.topic, self._number, why)
-
     def _is_checkpoint_due(self, checkpoints: Checkpoints) -> bool:
         if time.monotonic() - self._checked_at < CHECKPOINT_EVERY_S or checkpoints.state.arriving:
             return False
@@ -191,7 +187,7 @@ class Partition:
         """Output, open incidents, the position and any checkpoint are committed together, or not at all."""
         table = self._context.table
         with metrics.stage("encode"):
-            parcels = self._parcels(output)
+            parcels = list(parcels_of(output, self._context.topics, self._number, self._context.assignments))
         if parcels or save:
             async with writer.transaction():
                 await writer.send([*parcels, *table.parcels(self._number, checkpoints.progress(end, output.reports))])
@@ -206,26 +202,3 @@ class Partition:
                 await cluster.delete_before(writer.client, self.tp, end)
             except errors.KafkaError as error:
                 log.warning("cannot cut %s below its checkpoint (%s)", self.tp.topic, type(error).__name__)
-
-    def _parcels(self, output: Output) -> list[Sendable]:
-        topics = self._context.topics
-        parcels: list[Sendable] = []
-        for results in output.assignments if self._context.assignments else ():
-            parcels.append(assignments_bulk(topics.partition("assignments", self._number), results))
-        if output.reports:
-            parcels.append(report_parcel(topics.partition("anomalies", self._number), output.reports))
-        if evidence := output.evidence():
-            incidents, sums = [name.encode() for name in evidence], list(map(stored.encode, evidence.values()))
-            parcels.append(Parcel(topics.partition("evidence", self._number), incidents, sums))
-        if output.views:
-            views = [stored.encode(view) for view in output.views]
-            keys = [view.key for view in output.views]
-            parcels.append(Parcel(topics.partition("views", self._number), keys, views, compress=True))
-        if output.samples:
-            places, samples = zip(*output.samples, strict=True)
-            parcels.append(Parcel(topics.partition("history", self._number), places, samples))
-        return parcels
-
-
-def assignments_bulk(tp: TopicPartition, results: Assignments) -> Bulk:
-    return Bulk(tp, [stream.name.encode() for stream in results.batch.streams], results.batch.stream, *results.json())

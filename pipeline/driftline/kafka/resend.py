@@ -18,11 +18,10 @@ from driftline.kafka.dead_letters import HEADER_PREFIX, TIMESTAMP_HEADER
 from driftline.kafka.internals import cluster
 from driftline.kafka.internals.reader import Reader
 from driftline.kafka.internals.writer import BATCH_BYTES, Parcel, open_writer
-from driftline.kafka.topics import ensure, find_topics, topic_name
+from driftline.kafka.topics import find_topics
 from driftline.records.limits import cause_of
 from driftline.settings import Connection
 
-_RECEIPTS = "resent"
 _RECEIPT_VERSION = b"\1"
 _ID_BYTES = 16
 _OFFSET = re.compile(rb"[0-9]{1,19}")
@@ -67,10 +66,8 @@ async def group_letters(connection: Connection, matching: str) -> list[Group]:
 async def resend(connection: Connection, matching: str) -> tuple[int, int]:
     """How many were sent, and how many were too large to have been kept."""
     n_sent = n_not_kept = 0
-    receipts = TopicPartition(topic_name(connection, _RECEIPTS), 0)
     async with cluster.connect(connection) as client:
-        await find_topics(client, connection)
-        await ensure(client, receipts.topic, 1, {"cleanup.policy": "delete", "retention.ms": -1, "retention.bytes": -1})
+        receipts = (await find_topics(client, connection)).partition("resent")
         # Opened before the receipts are read: it ends any other run's transaction.
         async with open_writer(connection, f"{connection.name}.resend") as writer:
             async for letters in _waiting(Reader(client), connection, matching):
@@ -88,11 +85,10 @@ async def _waiting(reader: Reader, connection: Connection, matching: str) -> Asy
     """The letters that have not been resent, up to where their topic ends now. A worker may write one twice."""
     topics = await find_topics(reader.client, connection)
     seen: set[bytes] = set()
-    if await cluster.describe(reader.client, [receipts := topic_name(connection, _RECEIPTS)]):
-        async for fetched in reader.read_all([TopicPartition(receipts, 0)]):
-            if not all((record.value or b"").startswith(_RECEIPT_VERSION) for record in fetched.records):
-                raise DriftlineError(f"{receipts} was written by a newer driftline, or by something else")
-            seen.update(record.value[1:] for record in fetched.records)
+    async for fetched in reader.read_all([topics.partition("resent")]):
+        if not all((record.value or b"").startswith(_RECEIPT_VERSION) for record in fetched.records):
+            raise DriftlineError(f"{fetched.tp.topic} was written by a newer driftline, or by something else")
+        seen.update(record.value[1:] for record in fetched.records)
     async for fetched in reader.read_all(topics.all_partitions("dead-letters")):
         letters = []
         for letter in filter(None, map(_open, fetched.records)):

@@ -35,12 +35,13 @@ SETTINGS: dict[str, dict[str, str | int]] = {
     "views": {"cleanup.policy": "delete", "retention.ms": 30 * _DAY_MS},
     "evidence": {"cleanup.policy": "delete", "retention.ms": 14 * _DAY_MS},
     "dead-letters": {"cleanup.policy": "delete", "max.message.bytes": 64 * _MIB},
+    "resent": {"cleanup.policy": "delete", "retention.ms": -1, "retention.bytes": -1},
     "models": dict(_COMPACTED),
     "alerts": dict(_COMPACTED),
 }
 for _settings in SETTINGS.values():
     _settings.setdefault("max.message.bytes", _MIB + 12)  # Kafka's default, whatever this broker's is
-_SINGLE_PARTITION = ("dead-letters", "models", "alerts")
+_SINGLE_PARTITION = ("dead-letters", "resent", "models", "alerts")
 
 log = logging.getLogger(__name__)
 

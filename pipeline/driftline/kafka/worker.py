@@ -8,7 +8,7 @@ import signal
 import threading
 import time
 from contextlib import closing, nullcontext, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import count
 
 from driftline.errors import DriftlineError
@@ -19,13 +19,13 @@ from driftline.kafka.intake import Intake
 from driftline.kafka.internals.cluster import connect
 from driftline.kafka.internals.group import Group
 from driftline.kafka.internals.reader import Reader
-from driftline.kafka.partition import Context, assignments_bulk
+from driftline.kafka.partition import Context
+from driftline.kafka.results import assignments_bulk
 from driftline.kafka.scoring import Scoring
 from driftline.kafka.table import StateTable
 from driftline.kafka.topics import SETTINGS, ensure_topics
 from driftline.memory import release_freed, tune_for_batches
 from driftline.records.messages import Decoder
-from driftline.scoring.changes import settings_in_force
 from driftline.scoring.warm_up import compile_kernels
 from driftline.settings import Connection, Detection, Reading
 
@@ -70,8 +70,9 @@ async def run_worker(connection: Connection, reading: Reading, detection: Detect
                 topics,
                 group,
                 group.Table("state", changelog_topic=group.topic(topics.name("state"), acks=False)),
-                replace(detection, max_streams=math.ceil(detection.max_streams / topics.partitions)),
-                settings_in_force(reading, detection, running.input),
+                running.input,
+                reading,
+                detection,
                 running.assignments,
             )
             scoring = Scoring(context, features_reader)

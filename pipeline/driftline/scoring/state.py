@@ -1,6 +1,6 @@
 """All that one partition, or one file, remembers."""
 
-from dataclasses import dataclass, field
+from dataclasses import InitVar, dataclass, field
 
 import msgspec
 
@@ -29,16 +29,15 @@ class Shared(msgspec.Struct):
 class State:
     detection: Detection
     several_topics: bool = False
-    views_enabled: bool = False
+    views_enabled: InitVar[bool] = False
     shared: Shared = field(default_factory=Shared)
     models: dict[str, FleetModel] = field(default_factory=dict)  # by family
     arriving: list[ModelPart] = field(default_factory=list)  # of a model that is not whole yet
 
-    def __post_init__(self) -> None:
+    def __post_init__(self, views_enabled: bool) -> None:
         self.streams = Streams(self.detection)
         self.derived = Derived(self.streams, self.detection)
-        self.views = Views(self.streams, self.detection)
-        self.views.enabled = self.views_enabled
+        self.views = Views(self.streams, self.detection, views_enabled)
         self.streams.companions = {"derived": self.derived, "views": self.views}
         self.ledger = Ledger(self.several_topics)
 

@@ -2,6 +2,7 @@
 
 import math
 import zlib
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -47,11 +48,16 @@ class _Step:
         records = np.flatnonzero(self.slots >= 0)
         streams.note_latest(self.batch, self.slots, records)
         self.follow_cadence(records)
-        pauses = list(self.reports)
+        pauses = defaultdict(list)  # by the record that ends them
+        for record, report in self.reports:
+            pauses[record].append((record, report))
+        ends_pause = np.zeros(self.batch.size, bool)
+        ends_pause[list(pauses)] = True
         for group in groups(streams, self.batch, starts, self.slots, records, self.state.derived.anew):
             earlier = len(self.reports)
             self.score_group(group)
-            caused = [(record, report) for record, report in pauses + self.reports[earlier:] if report]
+            own = [each for record in group.records[ends_pause[group.records]].tolist() for each in pauses[record]]
+            caused = [(record, report) for record, report in own + self.reports[earlier:] if report]
             self.output.views += self.state.views.observe(group, self.results, caused)
         if self.state.derived.traffic:
             self.report_surges(self.state.derived.traffic)

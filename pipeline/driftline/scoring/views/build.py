@@ -20,8 +20,8 @@ WIDEST_CLUSTERED = 600  # features; the covariances of a wider stream would hold
 
 
 class Views:
-    def __init__(self, streams: Streams, detection: Detection) -> None:
-        self.enabled = False
+    def __init__(self, streams: Streams, detection: Detection, enabled: bool) -> None:
+        self._enabled = enabled
         self._streams, self._zone = streams, detection.timezone
         self._recent = Recent()
         self.remove, self.dump, self.load = self._recent.remove, self._recent.dump, self._recent.load
@@ -31,7 +31,7 @@ class Views:
 
         All but `group` go by the record's index in the batch.
         """
-        if not self.enabled:
+        if not self._enabled:
             return []
         views = self._around(group, results, caused) if caused else []
         columns = results.batch.time, results.score, results.cluster, results.anomaly
@@ -40,7 +40,7 @@ class Views:
 
     def of_report(self, report: Report) -> list[View]:
         """For an event that no record caused."""
-        if not self.enabled:
+        if not self._enabled:
             return []
         slot = self._streams.slots[report.family, report.event.stream]
         width = self._streams.locate(slot)[0].bank.n_numbers
@@ -48,7 +48,7 @@ class Views:
 
     def of_stream(self, family: str, name: str) -> list[View]:
         """An empty `family` means the first that has such a stream."""
-        if not self.enabled:
+        if not self._enabled:
             return []
         streams, key = self._streams, stream_key(family, name)
         families = [family] if family else sorted({layout.family for layout in streams.layouts.values()})
@@ -86,13 +86,11 @@ class Views:
 
     def _around(self, group: Group, results: Assignments, caused: list[tuple[int, Report]]) -> list[View]:
         """Call this before the group is kept, which may push out the records that led up to an event."""
-        rows = np.searchsorted(group.records, [record for record, _ in caused]).clip(max=len(group.records) - 1)
+        rows = np.searchsorted(group.records, [record for record, _ in caused])
         concerned = np.flatnonzero(np.isin(group.slots, group.slots[rows]))
         rows_by_slot = dict(split_by(group.slots[concerned], concerned))
         width, views = group.layout.bank.n_numbers, []
-        for row, (record, report) in zip(rows.tolist(), caused, strict=True):
-            if group.records[row] != record:
-                continue
+        for row, (_, report) in zip(rows.tolist(), caused, strict=True):
             slot = int(group.slots[row])
             position = int(rows_by_slot[slot].searchsorted(row))
             chosen = rows_by_slot[slot][max(position - BEFORE, 0) : position + 1 + AFTER]
