@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from driftline.records.batch import concatenate
 from driftline.records.pack import Pack, from_pack, to_packs
-from driftline.records.tables import labels_of, to_table
+from driftline.records.tables import labels_of, to_examples, to_table
 from driftline.settings import Reading
 from driftline_models.table import Field
 from tests.support.telemetry import to_batch
@@ -44,6 +44,17 @@ def test_take_picks_whole_records(rows, data):
     batch = to_batch(rows, READING)
     chosen = data.draw(st.lists(st.integers(0, len(rows) - 1)))
     assert list(records(batch.take(np.array(chosen, int)))) == [list(records(batch))[i] for i in chosen]
+
+
+def test_examples_hold_the_records_of_batches_with_other_fields_and_texts():
+    first = to_batch([{"host": "p", "b": "x", "mode": "idle"}, {"host": "q", "a": 1}], READING)
+    table, labels, streams = to_examples([first, to_batch([{"host": "q", "b": "y", "c": 2}], READING)])
+    found = [
+        {f.name: table.texts[int(v)] if f.is_text else v for f, v in zip(table.fields, row, strict=True) if v == v}
+        for row in table.values
+    ]
+    assert found == [{"b": "x"}, {"a": 1}, {"b": "y", "c": 2}]
+    assert (labels, streams) == (["idle", None, None], ["p", "q", "q"])
 
 
 def test_a_table_matches_fields_by_name_and_leaves_the_rest_missing():

@@ -1,5 +1,6 @@
 """The `driftline` command."""
 
+import gc
 import logging
 import os
 import sys
@@ -37,7 +38,17 @@ for command in (
     driftline.add_command(command)
 
 
+class _HideUnused:
+    """Numba and Arrow load SciPy and pandas if they can, which doubles the start-up. No command needs them."""
+
+    def find_spec(self, name: str, *_: object, **__: object) -> None:
+        if name in ("scipy", "pandas"):
+            raise ModuleNotFoundError(f"driftline's commands do without {name}", name=name)
+
+
 def main() -> None:
+    sys.meta_path.insert(0, _HideUnused())
+    gc.set_threshold(200_000)  # loading libraries makes many objects, and little garbage
     start_logging()
     try:
         status = driftline(standalone_mode=False)
@@ -56,6 +67,7 @@ def main() -> None:
         status = _fail(str(error))
     except OSError as error:
         status = _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    gc.freeze()  # or Python would go through every object before it exits
     sys.exit(status)
 
 

@@ -31,26 +31,25 @@ _family = options.option(
 @options.together(options.label, options.training, options.reading, options.config)
 def train(file: Path, output: Path, **given: Any) -> int:
     """Train a GHSOG on a file."""
-    from driftline.records.batch import concatenate
+    from driftline.memory import tune_for_batches
     from driftline.records.files import read_file
-    from driftline.records.tables import labels_of, to_table
+    from driftline.records.tables import to_examples
     from driftline.scoring.derived import derive
     from driftline_models import ghsog
 
     check_distinct(file, output)
     announce_compiling()
+    tune_for_batches()
     source, reading = Source(file), options.build(Reading, given)
-    batch = concatenate(list(derive(chunk.batch for chunk in source.watch(read_file(file, reading)))))
+    table, labels, streams = to_examples(derive(chunk.batch for chunk in source.watch(read_file(file, reading))))
     training = dataclasses.asdict(options.build(Training, given))
-    names = [stream.name for stream in batch.streams]
-    streams = [names[code] for code in batch.stream.tolist()] if len(names) > 1 else None
     try:
-        model = ghsog.train(to_table(batch, sorted(batch.fields)), labels_of(batch), streams=streams, **training)
+        model = ghsog.train(table, labels, streams=streams if len(set(streams)) > 1 else None, **training)
     except ValueError as error:
         raise DriftlineError(f"{file}: {error}") from error
     output.write_bytes(model.to_bytes())
-    modes = sum(node.is_leaf for node in model.describe())
-    say(f"Found {counted(modes, 'mode')} in {counted(batch.size, 'record')}; see `driftline models show {output}`.")
+    modes = sum(map(model.tree.is_leaf, range(len(model.ids))))
+    say(f"Found {counted(modes, 'mode')} in {counted(len(labels), 'record')}; see `driftline models show {output}`.")
     return source.exit_status()
 
 
@@ -63,11 +62,13 @@ def classify(file: Path, model_path: Path, **given: Any) -> int:
     import msgspec
     import numpy as np
 
+    from driftline.memory import tune_for_batches
     from driftline.records.files import read_file
     from driftline.records.tables import to_table
     from driftline.scoring.derived import derive
 
     announce_compiling()
+    tune_for_batches()
     model, source, is_checked = load_model(model_path), Source(file), False
     answers = ({"path": model.path(node), "label": model.label(node)} for node in range(len(model.ids)))
     lines = [[msgspec.json.encode(answer | {"novel": novel}) + b"\n" for novel in (False, True)] for answer in answers]

@@ -52,5 +52,5 @@ class Decoder:
             )
         parsed = parser.parse(cast(list[bytes], values))
         batch = assembler.assemble(parsed, origin, keys, timestamps_ms)
-        batch = batch._replace(offset=np.fromiter(offsets, np.int64, len(offsets))[batch.offset])
+        batch = batch._replace(offset=np.asarray(offsets, np.int64)[batch.offset])
         return batch, [Reject(positions[index], reason) for index, reason in sorted(parsed.faults.items())]

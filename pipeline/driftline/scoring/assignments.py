@@ -7,7 +7,7 @@ import numpy as np
 from orjson import dumps
 
 from driftline.records.batch import Batch
-from driftline.scoring.lines import Choice, Lines, Numbers, join_lines, numbers
+from driftline.scoring.lines import Choice, Lines, Numbers, join_lines, numbers, strings
 
 
 class Assignments:
@@ -38,7 +38,9 @@ class Assignments:
         topics = [{"topic": origin.topic} if self._several_topics else {} for origin in batch.origins]
         origins = [_fields(**topic, partition=o.partition) for topic, o in zip(topics, batch.origins, strict=True)]
         pieces: list[Choice | Numbers] = [
-            Choice([b'{"stream":%b,"time":' % dumps(stream.name) for stream in batch.streams], batch.stream),
+            Choice([b'{"stream":']),
+            strings([stream.name for stream in batch.streams], batch.stream),
+            Choice([b',"time":']),
             numbers(batch.time),
             Choice([b',"cluster":']),
             Numbers(numbers(self.cluster).text.replace(b"-1", b"null")),

@@ -29,6 +29,11 @@ def numbers(column: np.ndarray) -> Numbers:
     return Numbers(orjson.dumps(np.ascontiguousarray(column), option=orjson.OPT_SERIALIZE_NUMPY)[1:-1] + b",")
 
 
+def strings(texts: list[str], codes: np.ndarray) -> Choice:
+    # Indenting puts a line end between items, and no item can have one.
+    return Choice(orjson.dumps(texts, option=orjson.OPT_INDENT_2)[4:-2].split(b",\n  "), codes)
+
+
 def join_lines(n_lines: int, pieces: Sequence[Choice | Numbers]) -> Lines:
     """Each line is what each piece has for it, in order."""
     texts: list[bytes] = []
@@ -36,7 +41,7 @@ def join_lines(n_lines: int, pieces: Sequence[Choice | Numbers]) -> Lines:
     for row, piece in zip(codes, pieces, strict=True):
         row[:] = len(texts) + (piece.codes if isinstance(piece, Choice) else 0)
         texts += piece.options if isinstance(piece, Choice) else [piece.text]
-    bounds = np.cumsum([0, *map(len, texts)], dtype=np.uint64)
+    bounds = np.fromiter(map(len, [b"", *texts]), np.int64, len(texts) + 1).cumsum().view(np.uint64)
     is_numbers = np.array([isinstance(piece, Numbers) for piece in pieces])
     return Lines(*_join(np.frombuffer(b"".join(texts), np.uint8), bounds, codes, is_numbers))
 

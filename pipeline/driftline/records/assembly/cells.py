@@ -3,6 +3,7 @@
 So neither the order of its fields nor its neighbours' fields leave a trace in it.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -34,12 +35,12 @@ def make_batch(
 
 def dense_cells(fields: list[Field], table: np.ndarray) -> Cells:
     """`table` is (n_records, n_fields), and `fields` are sorted."""
-    value = table.ravel()
+    value = np.add(table, 0.0, order="C").ravel()  # -0.0 becomes 0.0
     field = np.arange(len(fields), dtype=np.int32)[None].repeat(len(table), axis=0).ravel()
     is_present = np.isfinite(value)
     if is_present.all():
-        return Cells(fields, np.full(len(table), len(fields), np.int32), field, value + 0.0)  # -0.0 becomes 0.0
-    return Cells(fields, is_present.reshape(table.shape).sum(1, np.int32), field[is_present], value[is_present] + 0.0)
+        return Cells(fields, np.full(len(table), len(fields), np.int32), field, value)
+    return Cells(fields, is_present.reshape(table.shape).sum(1, np.int32), field[is_present], value[is_present])
 
 
 def loose_cells(fields: list[Field], size: int, row: np.ndarray, field: np.ndarray, value: np.ndarray) -> Cells:
@@ -52,7 +53,7 @@ def loose_cells(fields: list[Field], size: int, row: np.ndarray, field: np.ndarr
     return Cells(ordered, np.bincount(row[order], minlength=size).astype(np.int32), field[order], value[order] + 0.0)
 
 
-def read_mixed(values: list[Value], texts: Texts) -> tuple[np.ndarray, np.ndarray]:
+def read_mixed(values: Sequence[Value], texts: Texts) -> tuple[np.ndarray, np.ndarray]:
     """Each value as a number or an index into `texts`, and whether it is the latter."""
     distinct, codes = factorize(values)
     numbers = list(map(as_number, distinct))

@@ -179,5 +179,6 @@ def _read(values: list[Any], wanted: np.ndarray, texts: cells.Texts) -> tuple[np
     strings, chosen[odd] = chosen[odd].tolist(), None
     if (numbers := as_numbers(chosen.tolist())) is None:  # an integer of hundreds of digits
         numbers = cells.read_mixed(chosen.tolist(), texts)[0]
+    numbers = numbers.copy()
     numbers[odd], is_text = cells.read_mixed(strings, texts)
     return numbers, odd[is_text]

@@ -81,13 +81,15 @@ class Clock:
     def _stated(self, columns: Columns, names: list[str]) -> np.ndarray:
         values = columns.coalesce(names)
         numbers = as_numbers(values)
-        if numbers is None:
-            with suppress(ValueError, TypeError, IndexError):
-                return self._from_iso(values)
-            return self._one_by_one(columns, values)
-        seconds = _scale(numbers)
-        is_too_large = np.isnan(seconds) & np.isfinite(numbers)
-        return self._one_by_one(columns, values) if is_too_large.any() else seconds
+        if numbers is not None:
+            seconds = _scale(numbers)
+            is_too_large = np.isnan(seconds) & np.isfinite(numbers)
+            if not is_too_large.any():
+                return seconds
+        distinct, codes = factorize(values)
+        with suppress(ValueError, TypeError, IndexError):
+            return self._from_iso(distinct)[codes]
+        return self._one_by_one(columns, distinct, codes)
 
     def _from_iso(self, texts: list[Any]) -> np.ndarray:
         if set(map(itemgetter(4), texts)) != {"-"}:  # or `fromisoformat` would take some numbers for dates
@@ -102,8 +104,7 @@ class Clock:
             spans = map(sub, spans, map(self._zone.utcoffset, moments))
         return np.fromiter(map(timedelta.total_seconds, spans), float, len(moments))
 
-    def _one_by_one(self, columns: Columns, values: list[Value]) -> np.ndarray:
-        distinct, codes = factorize(values)
+    def _one_by_one(self, columns: Columns, distinct: list[Value], codes: np.ndarray) -> np.ndarray:
         numbers = np.full(len(distinct), math.nan)
         moments: tuple[dict[int, datetime], dict[int, datetime]] = {}, {}
         reasons = {}

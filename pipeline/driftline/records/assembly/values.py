@@ -4,6 +4,8 @@ Each function on a column gives exactly what the function on one value would, on
 """
 
 import math
+import re
+import struct
 import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
@@ -11,11 +13,13 @@ from contextlib import suppress
 import msgspec
 import numpy as np
 
-from driftline.records.parsing.columns import Value, factorize
+from driftline.records.parsing.columns import TextColumn, Value, factorize
 
 _BLANKS = ("", "-", "NA", "N/A", "n/a", "None", "null", "NULL", "\\N")
 _SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!")
-_NULLS: dict[Value, Value] = dict.fromkeys(_BLANKS + _SPREADSHEET_ERRORS)
+NULLS = _BLANKS + _SPREADSHEET_ERRORS
+_NULLS: dict[Value, Value] = dict.fromkeys(NULLS)
+_C_NAN = re.compile(r"[-+]?nan\(\w*\)", re.IGNORECASE | re.ASCII)  # such as -nan(ind), from Windows
 _WORDS = {"true": 1.0, "false": 0.0, "null": math.nan}
 _TYPOGRAPHY = str.maketrans("−－＋．", "--+.")
 _MAX_NORMALIZED = 1024  # characters; normalizing can take quadratic time
@@ -31,7 +35,7 @@ def as_number(value: Value) -> float | None:
         try:
             return float(value if value.isascii() else value.translate(_TYPOGRAPHY))
         except ValueError:
-            return _WORDS.get(value.lower())
+            return math.nan if _C_NAN.fullmatch(value) else _WORDS.get(value.lower())
     try:
         return math.nan if value is None else float(value)
     except OverflowError:
@@ -39,8 +43,15 @@ def as_number(value: Value) -> float | None:
 
 
 def as_numbers(values: Sequence[Value]) -> np.ndarray | None:
-    """`as_number` of every value, or None if they need a closer look. Zero may lose its sign."""
-    if values and isinstance(values[0], str):
+    """`as_number` of every value, or None if they need a closer look. Zero may lose its sign.
+
+    The array is not to be changed.
+    """
+    if isinstance(values, TextColumn):
+        return values.numbers
+    with suppress(struct.error):  # twice as quick as NumPy, but takes nothing other than numbers
+        return np.frombuffer(struct.Struct(f"{len(values)}d").pack(*values))
+    if isinstance(values[0], str):
         # msgspec reads JSON's spelling of a number in half the time that `float` takes.
         with suppress(ValueError):
             return np.fromiter(msgspec.convert(values, _FLOATS, strict=False), float, len(values))
@@ -63,14 +74,14 @@ def as_text(value: Value) -> str:
     return "" if value is None else str(value)
 
 
-def comparable(values: list[Value]) -> Sequence[Value]:
+def comparable(values: Sequence[Value]) -> Sequence[Value]:
     """The values in a form where equal ones have the same text. To Python, True equals 1."""
-    if bool in set(map(type, values)):
+    if not isinstance(values, TextColumn) and bool in set(map(type, values)):
         return list(map(as_text, values))
     return values
 
 
-def as_texts(values: list[Value]) -> tuple[list[str], np.ndarray]:
+def as_texts(values: Sequence[Value]) -> tuple[list[str], np.ndarray]:
     """Texts, and each value's index among them."""
     distinct, codes = factorize(comparable(values))
     return list(map(as_text, distinct)), codes

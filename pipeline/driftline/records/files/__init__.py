@@ -61,7 +61,8 @@ def file_messages(path: Path, reading: Reading) -> Iterator[MessageChunk]:
     """Messages that decode to the records of `read_file`."""
     file = _File(path, reading, Account())
     for (batch, bad_rows, bytes_read), part in file.read():
-        rows, keys, values = to_messages(part, batch, file.assembler.plain.needed_names(part.parsed.plain))
+        names = file.assembler.plain.needed_names(part.parsed.plain)
+        rows, keys, values = to_messages(part, batch, names, reading.label)
         if max(map(len, values), default=0) > MAX_SENT_BYTES:
             fits = [len(value) <= MAX_SENT_BYTES for value in values]
             reason = f"longer than {MAX_SENT_BYTES:,} bytes as a message, which Kafka would refuse"

@@ -9,15 +9,14 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
+import numpy as np
+
 from driftline.errors import DriftlineError
 from driftline.records.limits import MAX_MESSAGE_BYTES
 from driftline.records.parsing.columns import Columns
 
 STANDARD_INPUT = Path("-")
 BLOCK_CHARACTERS = 1 << 19
-# Short lines come in smaller blocks, whose values fit the processor's cache. Long ones do not, since
-# each column has a cost for each block.
-_LINES_IN_BLOCK = 1500
 _GZIP_START = b"\x1f"
 _BUFFER_BYTES = 1 << 16
 
@@ -81,19 +80,17 @@ def open_file(path: Path) -> Iterator[Opened]:
 
 def read_blocks(reader: io.TextIOWrapper) -> Iterator[Block]:
     """At least one block."""
-    line, size, is_last = 1, BLOCK_CHARACTERS, False
+    line, is_last = 1, False
     while not is_last:
-        text = reader.read(size)
-        is_last = len(text) < size
+        text = reader.read(BLOCK_CHARACTERS)
+        is_last = len(text) < BLOCK_CHARACTERS
         if text and not text.endswith("\n"):
             rest = "" if is_last else reader.readline(MAX_MESSAGE_BYTES + 1)
             text += rest.removesuffix("\n") + "\n"
             while rest and not rest.endswith("\n"):
                 rest = reader.readline(BLOCK_CHARACTERS)
         yield Block(text, line, is_last)
-        n_lines = text.count("\n")
-        line += n_lines
-        size = min(max(_LINES_IN_BLOCK * len(text) // (n_lines + 1), BLOCK_CHARACTERS // 4), BLOCK_CHARACTERS)
+        line += int(np.count_nonzero(np.frombuffer(text.encode(), np.uint8) == ord("\n")))  # `str.count` is slow
 
 
 def gather(messages: Iterator[tuple[int, bytes]]) -> Iterator[Rows]:

@@ -11,7 +11,6 @@ from driftline.records.files import lines
 from driftline.records.files.binary import binary_messages
 from driftline.records.files.blocks import Opened, Rows, gather, read_blocks
 from driftline.records.files.csv_layout import find_layout
-from driftline.records.files.csv_rows import csv_rows
 from driftline.records.files.zeek import is_zeek_log, zeek_rows
 from driftline.records.parsing.columns import Columns
 from driftline.records.parsing.parser import Parsed, Parser
@@ -68,6 +67,8 @@ def _rows(opened: Opened, recogniser: Recogniser) -> Iterator[tuple[Rows, bool]]
         elif recogniser.telegraf and (recogniser.forced or lines.is_line_protocol(head.text)):
             found = lines.line_rows(blocks, has_comments=True)
         else:
+            from driftline.records.files.csv_rows import csv_rows
+
             found, is_csv = csv_rows(blocks, find_layout(head.text)), True
     return ((rows, is_csv) for rows in found)
 

@@ -1,13 +1,12 @@
 """Blocks of CSV to columns of text."""
 
 import csv
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import reduce
-from operator import iadd
-from typing import Any
 
 from driftline.records.assembly.values import as_text
+from driftline.records.files.arrow_text import ArrowText, split_columns
 from driftline.records.files.blocks import Block, Rows
 from driftline.records.files.csv_layout import Layout
 from driftline.records.limits import MAX_MESSAGE_BYTES, TOO_LONG
@@ -18,6 +17,7 @@ _MAX_LINES_IN_ROW = 100
 
 
 def csv_rows(blocks: Iterable[Block], layout: Layout) -> Iterator[Rows]:
+    csv.field_size_limit(MAX_MESSAGE_BYTES)
     width = len(layout.names)
     n_leading, unfinished = layout.n_leading_lines, ""
     for block in blocks:
@@ -26,39 +26,33 @@ def csv_rows(blocks: Iterable[Block], layout: Layout) -> Iterator[Rows]:
         n_leading, unfinished = 0, ""
         faults: dict[int, str] = {}
         lines: range | list[int]
+        columns: Sequence[Column] | None
         if columns := _split_regular(text, layout):
             lines = range(first_line, first_line + len(columns[0]))
         else:
             cells, lines, unfinished = _split_any(text, layout, first_line, faults, is_last=block.is_last)
             columns = list(transpose(cells, width))
-        named: dict[str, Column] = {
-            name: column for name, column in zip(layout.names, columns, strict=True) if name is not None
-        }
+        named = {name: column for name, column in zip(layout.names, columns, strict=True) if name is not None}
         yield Rows(Columns(len(lines), named, faults), lines, block.is_last)
 
 
-def _split_regular(text: str, layout: Layout) -> list[list] | None:
+def _split_regular(text: str, layout: Layout) -> list[ArrowText] | None:
     """The columns, if every line is one row of data with the right width."""
-    separator, width, n_lines = layout.separator, len(layout.names), text.count("\n")
     if len(text) - text.rfind("\n", 0, -1) > MAX_MESSAGE_BYTES:  # only a block's last line can be so long
         return None
-    if '"' in text:
-        try:
-            rows = list(_reader(text.split("\n")[:-1], separator))
-        except csv.Error:
-            return None
-        if len(rows) != n_lines or set(map(len, rows)) != {width}:
-            return None
-        columns: list[list] = list(transpose(reduce(iadd, rows, []), width))
-    else:
-        cells: list = text.replace("\n", f"{separator}\n{separator}").split(separator)
-        cells.pop()
-        *columns, line_ends = transpose(cells, width + 1)
-        if len(cells) != n_lines * (width + 1) or line_ends.count("\n") != n_lines:
-            return None
-    if not columns or not all(map(str.strip, columns[0])) or (layout.header and layout.header[0] in columns[0]):
-        return None  # there may be an empty row, or the header again
-    return columns
+    # Arrow would drop the mark, and let a stray quote pass.
+    if text.startswith("\ufeff") or ('"' in text and not _has_tidy_quotes(text, layout.separator)):
+        return None
+    columns = split_columns(text, layout.separator, len(layout.names)) if layout.names else None
+    if not columns or not any(all(map(str.strip, column.factors[0])) for column in columns):
+        return None  # there may be an empty row
+    return None if layout.header and layout.header[0] in columns[0].factors[0] else columns
+
+
+def _has_tidy_quotes(text: str, separator: str) -> bool:
+    """Whether quotes only enclose whole cells, each within a line."""
+    edge = re.escape(separator) + r"\n"
+    return bool(re.fullmatch(rf'(?:[^"]*+(?<![^{edge}])(?:"[^"\n]*+")++(?=[{edge}]))*+[^"]*+', text))
 
 
 def _split_any(
@@ -74,7 +68,8 @@ def _split_any(
         row, n_lines = lines[at][:-1].split(layout.separator), 1
         reason = ""
         if '"' in lines[at]:
-            reader = _reader(lines[at : at + _MAX_LINES_IN_ROW], layout.separator)
+            ahead = lines[at : at + _MAX_LINES_IN_ROW]
+            reader = csv.reader(ahead, delimiter=layout.separator, skipinitialspace=True, strict=True)
             reason = "a quote is out of place or never closed, or a cell is too long"
             with suppress(csv.Error):
                 row, n_lines, reason = next(reader), reader.line_num, ""
@@ -95,7 +90,3 @@ def _split_any(
         numbers.append(first_line + at)
         at += n_lines
     return cells, numbers, ""
-
-
-def _reader(lines: list[str], separator: str) -> Any:
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)

@@ -37,13 +37,13 @@ def is_json_document(start: bytes) -> bool:
 
 def line_rows(blocks: Iterable[Block], *, has_comments: bool) -> Iterator[Rows]:
     for block in blocks:
-        messages = block.text.encode().split(b"\n")[:-1]
+        messages = list(map(bytes.rstrip, io.BytesIO(block.text.encode())))
         lines: range | list[int] = range(block.first_line, block.first_line + len(messages))
         if has_comments:
             messages = [b"" if message.startswith(b"#") else message for message in messages]
-        if not all(map(bytes.strip, messages)):
-            lines = [line for line, message in zip(lines, messages, strict=True) if message.strip()]
-            messages = list(filter(bytes.strip, messages))
+        if not all(messages):
+            lines = [line for line, message in zip(lines, messages, strict=True) if message]
+            messages = list(filter(None, messages))
         yield Rows(messages, lines, block.is_last)
 
 

@@ -5,6 +5,7 @@ reserved field, so a worker that was not told of them finds the same streams, ta
 A message in a known format goes as it is.
 """
 
+from contextlib import suppress
 from urllib.parse import urlencode
 
 import msgspec
@@ -18,13 +19,17 @@ from driftline.records.parsing.columns import TAGS, Column, Columns, entries
 _SHARED_KEY = b"replay"
 
 
-def to_messages(part: Part, batch: Batch, names: list[str]) -> tuple[list[int], list[bytes], list[bytes]]:
+def to_messages(
+    part: Part, batch: Batch, names: list[str], label: str | None
+) -> tuple[list[int], list[bytes], list[bytes]]:
     """Each message's row in `part`, key and value. `batch` was assembled from it, and needs the fields `names`."""
     columns, places, points, *_ = part.parsed
     known = np.concatenate([batch.offset[:0], *(each.message for *_, each in points)])
     is_known = np.isin(batch.offset, known)
     is_sent = np.isin(places.message, batch.offset[~is_known])
     is_sent[list(columns.faults)] = False
+    if part.is_csv:
+        _unquote_numbers(columns, [name for name in names if name != label])
     plain = _plain_messages(columns, np.flatnonzero(is_sent), batch.take(np.flatnonzero(~is_known)), names)
     if not points:
         return batch.offset.tolist(), *plain
@@ -33,6 +38,14 @@ def to_messages(part: Part, batch: Batch, names: list[str]) -> tuple[list[int], 
     messages += zip(batch.offset[~is_known].tolist(), *plain, strict=True)
     messages.sort(key=lambda message: message[0])
     return [row for row, _, _ in messages], [key for _, key, _ in messages], [value for *_, value in messages]
+
+
+def _unquote_numbers(columns: Columns, names: list[str]) -> None:
+    """Make numbers of the columns that hold nothing else. Integers stay exact, since one may be an id."""
+    for name in names:
+        with suppress(msgspec.ValidationError):
+            numbers: list = msgspec.convert(list(columns.named[name]), list[int | float], strict=False)
+            columns.named[name] = numbers
 
 
 def _plain_messages(

@@ -9,17 +9,16 @@ from contextlib import suppress
 from itertools import chain
 from typing import Any
 
-import msgspec
-
 from driftline.errors import DriftlineError
 from driftline.records.assembly.times import read_date
 from driftline.records.assembly.values import as_numbers
 from driftline.records.files.units import split_unit
 from driftline.records.limits import Unusable, quote
-from driftline.records.parsing.columns import Columns, entries
+from driftline.records.parsing.columns import Columns, entries, factorize
 from driftline.settings import Reading
 
 _ANY_MARKS = (",", " ", "'", "’", "\xa0", "\u202f", "(", "-\n", "%", "°")
+_NUMBER_START = re.compile(r"\n[^\S\n]*[-+(−.,]*\d")
 _SIGN = re.compile(r"\((.+)\)|(.+)-|[-−](.+)")
 _NUMBER = {  # by its decimal mark
     decimal: re.compile(
@@ -44,17 +43,15 @@ class Numbers:
         """Rewrite the numbers in the columns `names`, and leave their other text alone."""
         named: dict[str, Any] = {name: columns.named[name] for name in names}
         marks = (*_ANY_MARKS, ".") if self._decimal == "," else _ANY_MARKS
-        plain_columns = {} if self._decimal == "," else _convert(named)
-        others = [name for name in names if name not in plain_columns]
-        odd = [name for name in others if _has_any("\n".join(named[name]) + "\n", marks)]
+        others = [name for name in names if self._decimal == "," or as_numbers(named[name]) is None]
+        odd = [name for name in others if _has_marked_numbers(named[name], marks)]
         if odd and self._decimal is None:
             self._decimal = _find_decimal(list(named.values()))
             if self._decimal == ",":
                 self.respell(columns, names)
                 return
-        columns.named.update(plain_columns)
         for name in odd:
-            cells = named[name]
+            cells = list(named[name])
             if self._decimal == "," and "." not in (text := "\n".join(cells)):
                 pointed: list = text.replace(",", ".").split("\n")
                 if len(pointed) == len(cells) and as_numbers(pointed) is not None:  # the usual case, quickly
@@ -69,22 +66,14 @@ class Numbers:
             columns.named[name] = [plain[cell] or cell for cell in cells]
 
 
-def _convert(named: dict[str, Any]) -> dict[str, Any]:
-    """The columns that hold only plain numbers, as numbers. Integers stay exact, since one may be an id."""
-    converted = {}
-    for name, cells in named.items():
-        with suppress(msgspec.ValidationError):
-            converted[name] = msgspec.convert(cells, list[int | float], strict=False)
-    return converted
-
-
-def _has_any(text: str, marks: tuple[str, ...]) -> bool:
-    return any(mark in text for mark in marks)
+def _has_marked_numbers(cells: list[str], marks: tuple[str, ...]) -> bool:
+    text = "\n".join(["", *factorize(cells)[0], ""])
+    return any(mark in text for mark in marks) and bool(_NUMBER_START.search(text))
 
 
 def _find_decimal(columns: list[list[str]]) -> str | None:
     """The mark with which more cells read as numbers."""
-    cells = {cell for column in columns for cell in column if "," in cell or "." in cell}
+    cells = {cell for column in columns for cell in factorize(column)[0] if "," in cell or "." in cell}
     lead = sum(bool(_plain(cell, ",")) - bool(_plain(cell, ".")) for cell in cells)
     return None if lead == 0 else "," if lead > 0 else "."
 
@@ -120,7 +109,7 @@ class Dates:
             self._learn(name, text)
         if not self._is_compact and self._day_first is None:
             return
-        column = columns.named[name]
+        column = columns.editable(name)
         for row, value in list(entries(column)):
             text = str(value).strip()
             if self._is_compact and _COMPACT_DATES.fullmatch(text + "\n"):
@@ -167,7 +156,7 @@ def _join_day_and_time(columns: Columns, names: list[str]) -> None:
     """Where `date` has the day and `time` only the time of day, make `time` hold both."""
     by_lower = {name.lower(): name for name in names}
     with suppress(KeyError):
-        day, time = columns.coalesce([by_lower["date"]]), columns.named[by_lower["time"]]
+        day, time = columns.coalesce([by_lower["date"]]), columns.editable(by_lower["time"])
         for row, value in list(entries(time)):
             if isinstance(value, str) and _TIME_ONLY.match(value):
                 time[row] = f"{str(day[row]).strip()} {value.strip()}"

@@ -15,7 +15,7 @@ from driftline.records.formats.packed import Packed
 from driftline.records.formats.point import Point
 from driftline.records.formats.spec import Format
 from driftline.records.limits import MAX_MESSAGE_BYTES, Unusable
-from driftline.records.parsing.columns import Column, Columns
+from driftline.records.parsing.columns import Columns
 from driftline.records.parsing.recogniser import Recogniser
 from driftline.records.parsing.shapes import Shapes, decode_each
 
@@ -108,7 +108,7 @@ class Parser:
     def _plain(self, structs: list[Any], counts: np.ndarray, slow: "_OneByOne") -> tuple[Columns, Places]:
         """The structs and the records read one by one, in order. `counts` says how many each message has."""
         places = Places.alone(np.arange(len(counts)).repeat(counts))
-        named: defaultdict[str, Column] = defaultdict(dict)
+        named: defaultdict[str, Any] = defaultdict(dict)
         firsts = (np.cumsum(counts) - counts).tolist()
         if structs and counts.max() <= 1:
             named.update(self._shapes.columns([structs[index] for index in places.message.tolist()]))

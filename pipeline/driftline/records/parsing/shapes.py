@@ -51,9 +51,11 @@ class Shapes:
 
     def decode(self, messages: list[bytes]) -> tuple[list[Any], list[int]]:
         """A struct for each message, or none at all, and the indices of those that no struct holds."""
+        is_learning = self._misses_until_learning <= 0
         if not self._recogniser.forced:
-            self._recent.extend([each for each in messages[-_SAMPLE_SIZE:] if len(each) <= _MAX_SAMPLE_BYTES])
-        if self._misses_until_learning <= 0:
+            latest = messages[-_SAMPLE_SIZE:] if is_learning else messages[-_SAMPLE_SIZE // 16 :]
+            self._recent.extend([each for each in latest if len(each) <= _MAX_SAMPLE_BYTES])
+        if is_learning:
             self._compiled = _learn(self._recent, self._recogniser)
             self._misses_until_learning = (8 if self._compiled else 32) * len(self._recent)
         structs: list[Any] = []
