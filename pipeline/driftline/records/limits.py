@@ -15,6 +15,8 @@ MAX_STREAM_BYTES = 1024
 MAX_TAGS_BYTES = 8192
 MAX_LABEL_BYTES = 1024
 
+_SURELY_FITS = MAX_NAME_BYTES // 4  # a character has up to 4 bytes
+
 TOO_LONG = f"longer than {MAX_MESSAGE_BYTES:,} bytes"
 TOO_WIDE = f"more than {MAX_FIELDS:,} fields"
 # A reason that ends like this is completed with the names of the record's fields.
@@ -36,8 +38,8 @@ def check_length(what: str, text: str, max_bytes: int) -> None:
 
 
 def check_names(names: Collection[str]) -> None:
-    if names and len(max(names, key=len)) * 4 > MAX_NAME_BYTES:  # a character has up to 4 bytes
-        for name in names:
+    for name in names:
+        if len(name) > _SURELY_FITS:
             check_length("a field's name", name, MAX_NAME_BYTES)
 
 

@@ -55,7 +55,7 @@ def read(spec: Format, fields: dict[Any, Value]) -> Point:
         if name in fields and (factor := as_number(fields.get(by)) or 0) > 1 and (amount := as_number(fields[name])):
             fields[name] = amount * factor
     for name, failures in kind.failed.items():
-        if outcome := as_text(fields.get(name)):
+        if name in fields and (outcome := as_text(fields[name])):
             fields[_FAILED] = fields.get(_FAILED) or outcome in failures
     return Point(measurement, tags, {measurement: fields.get(spec.value)} if spec.value else fields, time)
 

@@ -23,7 +23,8 @@ _MAX_REPEATED_CHARACTERS = 16 * MAX_MESSAGE_BYTES
 
 
 def recognises(document: dict[Any, Any]) -> bool:
-    return any(isinstance(document.get(name), list) for name in SIGNATURES)
+    names = document.keys() & SIGNATURES
+    return bool(names) and any(isinstance(document[name], list) for name in names)
 
 
 def from_json(document: dict[Any, Any]) -> Any:
@@ -114,7 +115,7 @@ def _attributes(attributes: Iterable[Any]) -> tuple[tuple[str, str], ...]:
 
 
 def _text(value: Any) -> str:
-    which = value.WhichOneof("value")
+    which = "string_value" if value.string_value else value.WhichOneof("value")  # which is slow
     if which == "array_value":
         return " ".join(_text(item) for item in value.array_value.values if not item.HasField("array_value"))
     return as_text(getattr(value, which)) if which in _SCALARS else ""

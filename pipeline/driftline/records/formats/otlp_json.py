@@ -1,5 +1,7 @@
 """The parts of OTLP's JSON that matter here, with the attributes and methods of its protobuf classes."""
 
+from functools import cache
+
 import msgspec
 
 
@@ -11,10 +13,16 @@ class _Message(msgspec.Struct, rename="camel", gc=False):
 class _OneOf(_Message):
     def WhichOneof(self, _: str) -> str | None:
         """The alternatives are the attributes that default to None."""
-        for name, default in zip(self.__struct_fields__, self.__struct_defaults__, strict=True):
-            if default is None and getattr(self, name) is not None:
+        for name in _alternatives(type(self)):
+            if getattr(self, name) is not None:
                 return name
         return None
+
+
+@cache
+def _alternatives(kind: type[_OneOf]) -> list[str]:
+    defaults = zip(kind.__struct_fields__, kind.__struct_defaults__, strict=True)
+    return [name for name, default in defaults if default is None]
 
 
 class _Array(_Message):

@@ -22,6 +22,7 @@ from driftline.records.parsing.columns import ROW, TAGS, Value
 Document = dict[Any, Any] | list[Any]
 
 _SCALARS = frozenset({int, float, str, bool, type(None)})
+_CONTAINERS = frozenset({dict, list})
 _RESERVED = frozenset({ROW, TAGS})
 _MSGPACK_STARTS = frozenset(bytes([byte]) for byte in (*range(0x80, 0xA0), *range(0xDC, 0xE0)))
 _decode_lines = msgspec.json.Decoder().decode_lines
@@ -48,8 +49,13 @@ def _parse_msgpack(message: bytes) -> Any:
 
 
 def _parse_json(message: bytes) -> Any:
-    with suppress(ValueError):
+    try:
         return msgspec.json.decode(message)
+    except ValueError:
+        return _parse_loose_json(message)
+
+
+def _parse_loose_json(message: bytes) -> Any:
     with suppress(ValueError):  # a record on each line
         if len(lines := _decode_lines(message)) > 1 and all(isinstance(line, dict) for line in lines):
             return lines
@@ -89,8 +95,9 @@ def _flatten_into(flat: dict[str, Value], document: Document, prefix: str, depth
             raise Unusable(f"a field's name is not text: {quote(key)}")
         name = prefix + key
         if type(value) not in _SCALARS:
-            if isinstance(value, dict | list):
-                _flatten_into(flat, value, name + ".", depth + 1)
+            if type(value) in _CONTAINERS:
+                if value:
+                    _flatten_into(flat, value, name + ".", depth + 1)
                 continue
             value = _from_msgpack(name, value)
         if name in flat:
