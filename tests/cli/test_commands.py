@@ -130,6 +130,11 @@ def test_a_few_labels_name_the_modes_of_a_trained_model(tmp_path):
     assert (idle["label"], idle["novel"], busy["label"], odd["novel"]) == ("idle", False, "busy", True)
     assert [a["path"] for a in detect(new, "--model", model)[0]] == [idle["path"], busy["path"], odd["path"]]
     assert "m1" in driftline("models", "show", model).stdout
+    shouted = write_lines(tmp_path / "shouted.jsonl", [{name.upper(): value for name, value in rows[401].items()}])
+    assert parse_lines(driftline("classify", shouted, "--model", model).stdout) == [busy]
+    assert detect(shouted, "--model", model)[0][0]["path"] == busy["path"]
+    partial = write_lines(tmp_path / "partial.jsonl", [{name: rows[1][name] for name in rows[1].keys() - {"m1"}}])
+    assert "count as missing: m1" in driftline("classify", partial, "--model", model).stderr
     other = write_lines(tmp_path / "other.jsonl", [{"x": 1}])
     assert "none of the model's features" in driftline("classify", other, "--model", model, status=1).stderr
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from driftline.cli import options
-from driftline.cli.files import Source, check_distinct, check_fit, load_model, open_output, replacing
+from driftline.cli.files import Source, check_distinct, check_fit, load_model, open_output, replacing, source_names
 from driftline.cli.terminal import announce_compiling, counted, moment, plain, say
 from driftline.errors import DriftlineError
 from driftline.settings import Detection, Reading
@@ -119,7 +119,8 @@ def _score(
     announce_compiling()
     tune_for_batches()
     scorer, model = Scorer(state), given["model"] and load_model(given["model"])
-    for chunk in source.watch(read_file(file, options.build(Reading, given), notes.account)):
+    known = source_names(model.fields) if model else ()
+    for chunk in source.watch(read_file(file, options.build(Reading, given), notes.account, known)):
         notes.add(chunk.batch)
         is_first = not state.streams.slots
         for family in {stream.family for stream in chunk.batch.streams} - state.models.keys() if model else ():

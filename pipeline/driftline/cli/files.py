@@ -1,8 +1,9 @@
 """Reading and writing the files that commands are given."""
 
 import os
+import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar
@@ -75,7 +76,16 @@ def load_model(path: Path) -> "Model":
         raise DriftlineError(f"{path}: {error}") from error
 
 
-def check_fit(model: "Model", fields: Iterable[Any], path: Path) -> None:
-    if not set(model.fields).intersection(fields):
-        names = ", ".join(field.name for field in model.fields[:10])
-        raise DriftlineError(f"{path} has none of the model's features, which include: {names}")
+def source_names(fields: Iterable[Any]) -> list[str]:
+    """The names in a file that these features come from."""
+    return list(dict.fromkeys(re.sub(r"^rate\((.*)\)$", r"\1", field.name) for field in fields))
+
+
+def check_fit(model: "Model", fields: Collection[Any], path: Path) -> None:
+    from driftline.records.limits import list_names
+
+    wanted, present = source_names(model.fields), set(source_names(fields))
+    if set(model.fields).isdisjoint(fields):
+        raise DriftlineError(f"{path} has none of the model's features, which are: {list_names(wanted, 10)}")
+    if absent := [name for name in wanted if name not in present]:
+        say(f"{path} starts without these features of the model, which count as missing: {list_names(absent, 10)}")

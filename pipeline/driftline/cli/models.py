@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from driftline.cli import online, options, values
-from driftline.cli.files import Source, check_distinct, check_fit, load_model
+from driftline.cli.files import Source, check_distinct, check_fit, load_model, source_names
 from driftline.cli.terminal import announce_compiling, counted, moment, plain, say
 from driftline.errors import DriftlineError
 from driftline.settings import Connection, Reading, Training
@@ -73,7 +73,8 @@ def classify(file: Path, model_path: Path, **given: Any) -> int:
     answers = ({"path": model.path(node), "label": model.label(node)} for node in range(len(model.ids)))
     lines = [[msgspec.json.encode(answer | {"novel": novel}) + b"\n" for novel in (False, True)] for answer in answers]
     choices = np.array(lines, object)
-    for batch in derive(chunk.batch for chunk in source.watch(read_file(file, options.build(Reading, given)))):
+    chunks = read_file(file, options.build(Reading, given), known=source_names(model.fields))
+    for batch in derive(chunk.batch for chunk in source.watch(chunks)):
         if batch.fields and not is_checked:
             check_fit(model, batch.fields, file)
             is_checked = True

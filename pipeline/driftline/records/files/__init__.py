@@ -1,6 +1,6 @@
 """Files to batches, or to the messages that give those same batches."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
@@ -44,11 +44,16 @@ class MessageChunk(NamedTuple):
     bytes_read: int
 
 
-def read_file(path: Path, reading: Reading, account: Account | None = None) -> Iterator[Chunk]:
-    """The records, a megabyte or so at a time. The path "-" is standard input."""
+def read_file(
+    path: Path, reading: Reading, account: Account | None = None, known: Collection[str] = ()
+) -> Iterator[Chunk]:
+    """The records, two megabytes or so at a time. The path "-" is standard input.
+
+    A field whose name differs from a `known` one only in letter case takes that name.
+    """
     n_records = 0
     chunks: list[Chunk] = []
-    for chunk, part in _File(path, reading, account or Account()).read():
+    for chunk, part in _File(path, reading, account or Account(), known).read():
         chunks.append(chunk)
         if len(chunks) == _PARTS_IN_CHUNK or part.rows.is_last:
             batch = concatenate([each.batch for each in chunks])
@@ -73,10 +78,10 @@ def file_messages(path: Path, reading: Reading) -> Iterator[MessageChunk]:
 
 
 class _File:
-    def __init__(self, path: Path, reading: Reading, account: Account) -> None:
+    def __init__(self, path: Path, reading: Reading, account: Account, known: Collection[str] = ()) -> None:
         self.assembler = Assembler(FAMILY, reading, account)
         self._path, self._reading, self._account = path, reading, account
-        self._named_fields, self._has_format = NamedFields(reading), False
+        self._named_fields, self._has_format = NamedFields(reading, known), False
         self._numbers, self._dates = Numbers(), Dates(self._read_ahead, reading)
         self._has_clock: bool | None = None
         self._n_plain = 0

@@ -1,5 +1,8 @@
 """The fields that options name, matched with a file's own."""
 
+from collections import defaultdict
+from collections.abc import Collection
+
 from driftline.errors import DriftlineError
 from driftline.records.assembly.choices import chosen_tags
 from driftline.records.limits import list_names, quote
@@ -9,9 +12,9 @@ from driftline.settings import Reading
 
 
 class NamedFields:
-    """A file's fields may differ from the options in letter case."""
+    """A file's fields may differ in letter case from the options, and from other `known` names."""
 
-    def __init__(self, reading: Reading) -> None:
+    def __init__(self, reading: Reading, known: Collection[str] = ()) -> None:
         named = {
             "--key": reading.key,
             "--time": [reading.time],
@@ -23,15 +26,21 @@ class NamedFields:
             "--include or --exclude": chosen_tags(reading),
         }
         self._unseen = [(option, name) for option in named for name in named[option] if name is not None]
-        self._wanted = {name for _, name in self._unseen}
+        self._wanted = {*known, *(name for _, name in self._unseen)}
+        self._unmatched = sorted(self._wanted)
         self._renames: dict[str, str] = {}
 
     def match(self, columns: Columns, *, has_all_fields: bool) -> None:
         """Rename plain columns to the options' spelling, and refuse an option that names none."""
-        for _, wanted in self._unseen:
-            alike = [name for name in columns.named if name.lower() == wanted.lower() and name not in self._wanted]
-            if wanted not in columns.named and len(alike) == 1:
-                self._renames[alike[0]] = wanted
+        alike = defaultdict(list)
+        for name in columns.named.keys() - self._wanted:
+            alike[name.lower()].append(name)
+        for wanted in list(self._unmatched):
+            if wanted in columns.named:
+                self._unmatched.remove(wanted)
+            elif len(alike[wanted.lower()]) == 1:
+                self._renames[alike[wanted.lower()].pop()] = wanted
+                self._unmatched.remove(wanted)
         names = {self._renames.get(name, name): name for name in columns.named}
         self.check(names, has_all_fields=has_all_fields)
         for name, wanted in self._renames.items():
