@@ -27,7 +27,7 @@ class Bank:
         width = n_numbers + n_texts
         clusters = mixture.new_row(n_numbers, options.clusters, options.half_life_s)
         self._shape = shape_of(n_numbers, n_texts, clusters.nbytes)
-        self._work = new_work(self._shape, width, mixture.new_scratch(clusters).nbytes)
+        self._work = new_work(self._shape, mixture.new_scratch(clusters).nbytes)
         self._changes = np.empty((_CHANGES_PER_CALL, step.CHANGE_HEADER + step.CHANGE_VECTORS * width))
         self._no_rules = Rules(np.zeros(width, np.int8), np.zeros(width))
 
@@ -102,7 +102,8 @@ class Bank:
 
     def patterns(self, row: int, local_times: np.ndarray) -> np.ndarray:
         """(n_times, n_features) what is taken out of a value before the mixture sees it."""
-        patterns = self.expectation(row, local_times)[0] - self._parts(row).features["level"]
+        levels = self._parts(row).features["level"].ravel()[: self._shape.n_features]
+        patterns = self.expectation(row, local_times)[0] - levels
         return np.nan_to_num(patterns) * (self.options.clusters is None)
 
     def score(

@@ -2,10 +2,9 @@
 
 import math
 
-import numpy as np
-
-from driftline_models.detector.compiled import inline
+from driftline_models.detector.compiled import helper, inline
 from driftline_models.detector.state import Record
+from driftline_models.lanes import Lanes, Mask, any_of, only, where
 
 USUAL = 3.0  # standard deviations; a residual beyond is an outlier, and is learned as if it were here
 FIRST_VALUES = 20  # a feature is no evidence until it has shown this many
@@ -30,68 +29,71 @@ _RESOLUTION = 1e-14  # of any value: what float64 can
 
 
 @inline
-def clip(value: float, limit: float) -> float:
+def clip(value: Lanes, limit: Lanes) -> Lanes:
     return min(max(value, -limit), limit)
 
 
 @inline
-def scale_of(feature: Record, is_text: bool) -> float:
-    floor = TEXT_SCALE if is_text else STRIDE_FLOOR * feature.stride
-    precision = _RESOLUTION if feature.stride else _ROUNDING
-    return max(feature.spread, floor, REACH_FLOOR * feature.reach, precision * abs(feature.level), 1e-30)
+def scale_of(feature: Record, is_text: Mask) -> Lanes:
+    floor = max(where(is_text, TEXT_SCALE, STRIDE_FLOOR * feature.stride), REACH_FLOOR * feature.reach)
+    rounding = where(feature.stride != 0, _RESOLUTION, _ROUNDING) * abs(feature.level)
+    return max(max(feature.spread, floor), max(rounding, 1e-30))
 
 
 @inline
-def is_mostly_at_rest(feature: Record) -> bool:
-    return feature.stride > 0 and feature.moves < _REST * feature.count
+def is_mostly_at_rest(feature: Record) -> Mask:
+    return (feature.stride > 0) & (feature.moves < _REST * feature.count)
 
 
 @inline
-def read(feature: Record, reading: Record, is_text: bool) -> None:
-    """Compare a value with the baseline. Changes only `reading`."""
-    plain = reading.value - reading.season[0] - reading.season[1]
-    reading.level = feature.level
-    if abs(plain - feature.level) > USUAL * reading.scale:
-        for former in feature.former:
-            if abs(plain - feature.level - former) < min((USUAL + 1) * reading.scale, abs(plain - reading.level)):
-                reading.level = feature.level + former
-    reading.residual = plain - reading.level
+def read(feature: Record, reading: Record) -> None:
+    """Compare a value with the baseline. A missing one has a residual of 0. Changes only `reading`."""
+    plain = where(math.isnan(reading.value), feature.level, reading.value - reading.season[0] - reading.season[1])
+    level, is_far = feature.level, abs(plain - feature.level) > USUAL * reading.scale
+    if any_of(is_far):
+        for k in range(len(feature.former)):
+            gap = abs(plain - feature.level - feature.former[k])
+            is_back = is_far & (gap < min((USUAL + 1) * reading.scale, abs(plain - level)))
+            level = where(is_back, feature.level + feature.former[k], level)
     per_scale = 1 / (reading.scale * reading.width)
-    reading.z = reading.residual * per_scale
+    reading.level, reading.residual, reading.z = level, plain - level, (plain - level) * per_scale
 
-    beyond = reading.value - feature.highest if reading.residual > 0 else feature.lowest - reading.value
-    reading.beyond = beyond / max(feature.highest - feature.lowest, 2 * USUAL * reading.scale)
     carried = min(max(feature.persistence / (feature.recent_variance + 1e-6), 0.0), 1.0)
     reading.jump = reading.z - carried * feature.recent * per_scale
-    floor = 1.0 if is_text else max(STRIDE_FLOOR * feature.stride, REACH_FLOOR * feature.reach) * per_scale
-    reading.jump_scale = max(math.sqrt(feature.jump_variance), JUMP_FLOOR, floor)
+    floor = where(reading.is_text, 1.0, max(STRIDE_FLOOR * feature.stride, REACH_FLOOR * feature.reach) * per_scale)
+    reading.jump_scale = max(math.sqrt(feature.jump_variance), max(JUMP_FLOOR, floor))
 
     reading.shift = feature.near + NEAR_RATE * (clip(reading.z, USUAL) - feature.near) - feature.far
     # A floor under the learned variance: half of what such an average of autoregressive noise has.
     chance = NEAR_RATE / 4 * (1 + carried) / (1 - carried + 2 * NEAR_RATE)
-    skew = 3.0 if is_mostly_at_rest(feature) else 1.0  # an average of rare events is far from Gaussian
+    skew = where(is_mostly_at_rest(feature), 3.0, 1.0)  # an average of rare events is far from Gaussian
     reading.shift_scale = math.sqrt(skew * max(feature.shift_variance, chance))
 
 
 @inline
-def independent_values(feature: Record, reading: Record) -> float:
-    """Roughly how many independent values the baseline rests on."""
-    return feature.count * min((feature.jump_variance + 1e-3) / ((feature.spread / reading.scale) ** 2 + 1e-3), 1.0)
+def beyond(feature: Record, reading: Record) -> Lanes:
+    """How far past the extreme on its side the value is, in the feature's units."""
+    return where(reading.residual > 0, reading.value - feature.highest, feature.lowest - reading.value)
 
 
 @inline
-def begin(feature: Record, value: float) -> None:
+def independent_values(feature: Record, reading: Record) -> Lanes:
+    """Roughly how many independent values the baseline rests on."""
+    square = reading.scale**2
+    return feature.count * min((feature.jump_variance + 1e-3) * square / (feature.spread**2 + 1e-3 * square), 1.0)
+
+
+@helper
+def begin(feature: Record, value: Lanes) -> None:
     """Start from the median of three values, so that one wild reading does no harm."""
-    if feature.count == 2:
-        first, second = feature.level, feature.last
-        feature.level = max(min(first, second), min(max(first, second), value))
-        feature.highest = feature.lowest = feature.level
-        below, above = feature.level - min(first, second, value), max(first, second, value) - feature.level
-        if min(below, above) > _ROUNDING * abs(feature.level):
-            feature.stride = feature.spread = min(below, above)
-            feature.moves = 2.0
-    elif feature.count == 0:
-        feature.level = value
+    low, high = min(feature.level, feature.last), max(feature.level, feature.last)
+    median, third = max(low, min(high, value)), only(feature, feature.count == 2)
+    third.level = third.highest = third.lowest = median
+    gap = min(median - min(low, value), max(high, value) - median)
+    moving = only(third, gap > _ROUNDING * abs(median))
+    moving.stride = moving.spread = gap
+    moving.moves = 2.0
+    only(feature, feature.count == 0).level = value
     feature.last = value
     feature.count += 1
 
@@ -99,9 +101,8 @@ def begin(feature: Record, value: float) -> None:
 @inline
 def follow(feature: Record, reading: Record, has_jumped: bool, daily_rate: float) -> None:
     """Move the smoothers."""
-    rate = RECENT_RATE if has_jumped else 1.0
-    feature.recent += rate * (reading.residual - feature.recent)
-    feature.recent = clip(feature.recent, abs(reading.residual) + 10 * USUAL * reading.scale)
+    recent = feature.recent + (RECENT_RATE if has_jumped else 1.0) * (reading.residual - feature.recent)
+    feature.recent = clip(recent, abs(reading.residual) + 10 * USUAL * reading.scale)
     feature.near = reading.shift + feature.far
     square = clip(reading.residual / (reading.width * feature.spread + 1e-30), USUAL) ** 2
     feature.lately += max(daily_rate, 1 / feature.count) * (square - feature.lately)
@@ -111,63 +112,63 @@ def follow(feature: Record, reading: Record, has_jumped: bool, daily_rate: float
 def note_change(feature: Record, reading: Record, is_normal: bool, is_onset: bool) -> None:
     """Learn the extremes, and how far the value moves when it moves at all."""
     move = abs(reading.value - feature.last)
-    fade = (feature.highest - feature.lowest) / LONG_MEMORY
-    feature.highest, feature.lowest = (
-        max(feature.highest - fade, feature.last),
-        min(feature.lowest + fade, feature.last),
-    )
+    fade = (feature.highest - feature.lowest) * (1 / LONG_MEMORY)
+    feature.highest = max(feature.highest - fade, feature.last)
+    feature.lowest = min(feature.lowest + fade, feature.last)
     feature.last = reading.value
-    if move <= _RESOLUTION * abs(reading.value):
-        return
-    if feature.stride == 0:
-        feature.moves += 1
-        if is_normal or (feature.moves > 2 and feature.moves * _RARE_MOVES > feature.count):
-            feature.stride, feature.moves = move, 1.0
-    elif is_normal or (is_onset and is_mostly_at_rest(feature)):
-        feature.moves += 1
-        feature.stride += (min(move, 4 * feature.stride) - feature.stride) / min(feature.moves, _STRIDE_MEMORY)
+
+    has_moved = move > _RESOLUTION * abs(reading.value)
+    was_constant = has_moved & (feature.stride == 0)
+    moving = only(feature, has_moved & ~was_constant & (is_normal | (is_onset & is_mostly_at_rest(feature))))
+    moving.moves += 1
+    moving.stride += (min(move, 4 * feature.stride) - feature.stride) / min(feature.moves, _STRIDE_MEMORY)
+    if any_of(was_constant):
+        only(feature, was_constant).moves += 1
+        is_often = (feature.moves > 2) & (feature.moves * _RARE_MOVES > feature.count)
+        starting = only(feature, was_constant & (is_normal | is_often))
+        starting.stride, starting.moves = move, 1.0
 
 
 @inline
-def note_excursion(feature: Record, reading: Record, is_over: bool, is_habit: bool, fade: float) -> None:
+def note_excursion(feature: Record, reading: Record, is_over: bool, is_habit: bool, fade: Lanes) -> None:
     """Track the two largest excursions. A whole incident is one, which counts if `is_habit` or among rests."""
-    if is_habit or feature.moves < _REST * feature.count:
-        limit = _FARTHEST_REACH * max(reading.scale, feature.stride) if feature.stride else math.inf
-        feature.excursion = max(feature.excursion, min(abs(reading.residual), limit))
+    limit = where(feature.stride != 0, _FARTHEST_REACH * max(reading.scale, feature.stride), math.inf)
+    counts = is_habit | (feature.moves < _REST * feature.count)
+    excursion = max(feature.excursion, where(counts, min(abs(reading.residual), limit), 0.0))
+    feature.excursion = 0.0 if is_over else excursion
     if is_over:
-        keep = 1 - fade
-        feature.reach = max(keep * feature.reach, min(feature.excursion, feature.farthest))
-        feature.farthest = max(keep * feature.farthest, feature.excursion)
-        feature.excursion = 0.0
+        feature.reach = max((1 - fade) * feature.reach, min(excursion, feature.farthest))
+        feature.farthest = max((1 - fade) * feature.farthest, excursion)
 
 
 @inline
-def _move_level(feature: Record, level: float) -> None:
+def _move_level(feature: Record, level: Lanes) -> None:
     for k in range(len(feature.former)):
-        if feature.former[k]:
-            feature.former[k] -= level - feature.level
+        only(feature, feature.former[k] != 0).former[k] -= level - feature.level
     feature.level = level
 
 
 @inline
 def learn(
-    feature: Record, reading: Record, weight: float, level_weight: float, level_rate: float, forgetting: float
+    feature: Record, reading: Record, weight: Lanes, level_weight: Lanes, level_rate: float, forgetting: Lanes
 ) -> None:
     """Learn a record with `weight`, and its level with `level_weight`."""
-    if reading.level != feature.level:  # back at a former level, whose place the present one takes
-        feature.former[int(feature.level + feature.former[0] != reading.level)] = _HERE
-        _move_level(feature, reading.level)
+    is_back = reading.level != feature.level  # at a former level, whose place the present one takes
+    if any_of(is_back):
+        back, is_latest = only(feature, is_back), feature.level + feature.former[0] == reading.level
+        only(back, is_latest).former[0] = only(back, ~is_latest).former[1] = _HERE
+        _move_level(back, reading.level)
     feature.count += weight
-    if feature.count > 2 * LONG_MEMORY:
-        feature.count /= 2
-        feature.moves /= 2
-    rate = weight / min(feature.count / forgetting, LONG_MEMORY)
-    limit = USUAL if feature.count > FIRST_VALUES / 2 else 2 * USUAL  # the first spread is a wild guess
-    residual = clip(reading.residual, limit * reading.scale * reading.width)
+    if any_of(feature.count > 2 * LONG_MEMORY):
+        old = only(feature, feature.count > 2 * LONG_MEMORY)
+        old.count, old.moves = old.count / 2, old.moves / 2
+    per_count = 1 / feature.count
+    rate = weight * max(forgetting * per_count, 1 / LONG_MEMORY)
+    limit = where(feature.count > FIRST_VALUES / 2, USUAL, 2 * USUAL)  # the first spread is a wild guess
+    residual = clip(reading.z, limit) * reading.scale  # as it would be at a width of 1
     lag = min((2 * feature.far) ** 2, 1.0)  # a level that is half a deviation behind follows at full speed
-    feature.level += residual * level_weight * max(1 / feature.count, level_rate, lag / LEVEL_MEMORY)
-    variance = np.float64(feature.spread) ** 2
-    feature.spread = math.sqrt(variance + rate * ((residual / reading.width) ** 2 - variance))
+    feature.level += residual * reading.width * level_weight * max(max(per_count, level_rate), lag * (1 / LEVEL_MEMORY))
+    feature.spread = math.sqrt(feature.spread**2 + rate * (residual**2 - feature.spread**2))
 
     z, recent = clip(reading.z, USUAL) - feature.far, clip(feature.recent / reading.scale, USUAL) - feature.far
     feature.persistence += rate * (z * recent - feature.persistence)
@@ -180,14 +181,13 @@ def learn(
 @inline
 def accept(feature: Record, reading: Record) -> None:
     """Take the feature's present level as normal, and remember the old one if it was far away."""
-    if abs(feature.near) < 1:
-        feature.far = feature.near
-        return
+    has_moved = abs(feature.near) >= 1
+    only(feature, ~has_moved).far = feature.near
     # The slow average is the more exact, but it is made of clipped values.
-    step = feature.near * reading.scale if abs(feature.near) < USUAL - 1 else feature.recent
-    if abs(step) > USUAL * reading.scale:
-        feature.former[1], feature.former[0] = feature.former[0], _HERE
-        kept = min(_AFTER_STEP / feature.count, 1.0)
-        feature.count, feature.moves = kept * feature.count, kept * feature.moves
-    _move_level(feature, reading.level + step)
-    feature.recent = feature.near = feature.far = 0.0
+    step = where(abs(feature.near) < USUAL - 1, feature.near * reading.scale, feature.recent)
+    moved, kept = only(feature, has_moved), min(_AFTER_STEP / feature.count, 1.0)
+    leapt = only(moved, abs(step) > USUAL * reading.scale)
+    leapt.former[1], leapt.former[0] = feature.former[0], _HERE
+    leapt.count, leapt.moves = kept * feature.count, kept * feature.moves
+    _move_level(moved, reading.level + step)
+    moved.recent = moved.near = moved.far = 0.0

@@ -2,12 +2,11 @@
 
 import math
 
-import numpy as np
-
 from driftline_models import mixture
 from driftline_models.detector.baseline import USUAL
 from driftline_models.detector.compiled import inline
 from driftline_models.detector.state import Parts, Record
+from driftline_models.lanes import Lanes, Span, any_of, broadcast, where
 
 # A fault founds a cluster too. A cluster is a mode only once it has this many records and this share.
 PROBATION_RECORDS = 50.0
@@ -16,12 +15,12 @@ NARROWEST = 0.1  # a mode's spread, as a part of the feature's
 
 
 @inline
-def _is_mode(row: np.ndarray, slot: int) -> bool:
+def _is_mode(row: Span, slot: int) -> bool:
     return mixture.cluster_age(row, slot) >= PROBATION_RECORDS and mixture.cluster_share(row, slot) >= PROBATION_SHARE
 
 
 @inline
-def nearest(parts: Parts, scratch: np.ndarray) -> int:
+def nearest(parts: Parts, scratch: Span) -> int:
     """The slot of the nearest mode, or -1 unless the stream has several."""
     row, best, least, count = parts.mixture, -1, math.inf, 0
     for slot in range(mixture.slots_of(row)):
@@ -34,7 +33,7 @@ def nearest(parts: Parts, scratch: np.ndarray) -> int:
 
 
 @inline
-def is_switch(parts: Parts, scratch: np.ndarray, slot: int) -> bool:
+def is_switch(parts: Parts, scratch: Span, slot: int) -> bool:
     """Whether the record is an ordinary member of another mode than the last one."""
     if slot < 0 or slot == parts.stream[0].mode:
         return False
@@ -42,19 +41,19 @@ def is_switch(parts: Parts, scratch: np.ndarray, slot: int) -> bool:
 
 
 @inline
-def gap(parts: Parts, scratch: np.ndarray, slot: int, j: int, reading: Record) -> tuple[float, float]:
-    """A number's distance from a mode, and the mode's spread. Values out of range are other views' concern."""
-    if slot < 0 or abs(reading.z) > USUAL:
-        return 0.0, 1.0
-    plain = mixture.cluster_mean(parts.mixture, slot, j) + mixture.residual(parts.mixture, scratch, slot, j)
-    low, high = math.inf, -math.inf
+def gap(parts: Parts, scratch: Span, slot: int, b: int, reading: Record) -> tuple[Lanes, Lanes]:
+    """A block's distances from a mode, and the mode's spreads. Values out of range are other views' concern."""
+    if slot < 0 or not any_of(reading.is_number):
+        return broadcast(0.0), broadcast(1.0)
+    residual = mixture.residual(parts.mixture, scratch, slot, b)
+    plain = mixture.cluster_mean(parts.mixture, slot, b) + residual
+    low, high = broadcast(math.inf), broadcast(-math.inf)
     for other in range(mixture.slots_of(parts.mixture)):
         if _is_mode(parts.mixture, other):
-            low = min(low, mixture.cluster_mean(parts.mixture, other, j))
-            high = max(high, mixture.cluster_mean(parts.mixture, other, j))
-    if not low < plain < high:
-        return 0.0, 1.0
-    feature = parts.features[j]
+            mean = mixture.cluster_mean(parts.mixture, other, b)
+            low, high = min(low, mean), max(high, mean)
+    is_between = reading.is_number & (abs(reading.z) <= USUAL) & (low < plain) & (plain < high)
+    feature = parts.features[b]
     step = feature.stride * (1 - feature.moves / feature.count)  # a flag's two values are not two modes
-    variance = max(mixture.cluster_variance(parts.mixture, slot, j), max(NARROWEST * reading.scale, step) ** 2)
-    return mixture.residual(parts.mixture, scratch, slot, j), math.sqrt(variance) * reading.width
+    variance = max(mixture.cluster_variance(parts.mixture, slot, b), max(NARROWEST * reading.scale, step) ** 2)
+    return where(is_between, residual, 0.0), where(is_between, math.sqrt(variance) * reading.width, 1.0)

@@ -2,13 +2,26 @@
 
 import math
 
-import numpy as np
-
 from driftline_models.detector import baseline, tails
 from driftline_models.detector.clock import DAY, interval_of
 from driftline_models.detector.compiled import inline
 from driftline_models.detector.evidence import blend
-from driftline_models.detector.state import BROAD, JOINT, MODE, SHARP, SHIFT, VIEWS, Parts
+from driftline_models.detector.state import BROAD, JOINT, SHARP, SHIFT, Parts
+from driftline_models.lanes import (
+    Lanes,
+    Span,
+    any_of,
+    broadcast,
+    exp,
+    first_of,
+    lane_numbers,
+    lanes_of,
+    log,
+    max_of,
+    sum_of,
+    where,
+    with_lane,
+)
 
 BOUND = 0.9  # nats per unit of mean evidence
 BOUND_FEATURES = 3.0  # the bound is halved at this many features
@@ -34,78 +47,73 @@ _MILD, _CLEAR = 7.0, 12.0  # nats
 
 
 @inline
-def _ramp(value: float, start: float, end: float) -> float:
-    return min(max((value - start) / (end - start), 0.0), 1.0)
+def _ramp(value: Lanes, start: float, end: float) -> Lanes:
+    return min(max((value - start) * (1 / (end - start)), 0.0), 1.0)
 
 
 @inline
-def _record_surprise(parts: Parts, readings: np.ndarray, count: int) -> float:
+def _record_surprise(parts: Parts, readings: Span, count: int) -> float:
     """Whatever the distribution, one value in n breaks the record of those before it."""
     most = 0.0
-    for j in range(len(readings)):
-        if readings[j].counts and readings[j].beyond > 0:
-            n, beyond = (
-                min(baseline.independent_values(parts.features[j], readings[j]), RECORD_VALUES),
-                min(readings[j].beyond, 0.4),
-            )
-            nats = math.log(n + 1) * _ramp(beyond, 0.0, 0.05) + RECORD_SLOPE * beyond
-            most = max(most, nats - 3 * math.log(count))
+    for b in range(len(readings)):
+        feature, reading = parts.features[b], readings[b]
+        beyond = baseline.beyond(feature, reading)
+        is_record = reading.counts & (beyond > 0)
+        if any_of(is_record):
+            part = min(beyond / max(feature.highest - feature.lowest, 2 * baseline.USUAL * reading.scale), 0.4)
+            n = min(baseline.independent_values(feature, reading), RECORD_VALUES)
+            nats = log(n + 1) * _ramp(part, 0.0, 0.05) + RECORD_SLOPE * part
+            most = max(most, max_of(where(is_record, nats, 0.0)) - 3 * math.log(count))
     return most
 
 
 @inline
-def _read_tails(parts: Parts, readings: np.ndarray, count: int, deviates: np.ndarray, surprises: np.ndarray) -> None:
-    squares = 0.0
-    for j in range(len(readings)):
-        squares += max(readings[j].evidence[SHARP], readings[j].evidence[JOINT]) ** 2
-    for view in range(VIEWS):
-        # A statistic that seldom leaves one value has no tail to fit, so a Gaussian's is the limit.
-        excess = max(math.sqrt(2 * squares) - math.sqrt(2 * count) if view == BROAD else deviates[view], 0.0)
-        gaussian = max(2 + excess * (1.5 + excess / 2), _MILD)
-        deviates[view] = tails.position_of(deviates[view])
-        fitted = tails.surprise(parts.tails[view], deviates[view])
-        surprises[view] = min(fitted, gaussian + fitted / 50)  # the small part keeps the order
+def _read_tails(parts: Parts, readings: Span, count: int, deviates: Lanes, positions: Lanes) -> Lanes:
+    squares = broadcast(0.0)
+    for b in range(len(readings)):
+        squares += max(readings[b].evidence[SHARP], readings[b].evidence[JOINT]) ** 2
+    # A statistic that seldom leaves one value has no tail to fit, so a Gaussian's is the limit.
+    excess = max(with_lane(deviates, BROAD, math.sqrt(2 * sum_of(squares)) - math.sqrt(2 * count)), 0.0)
+    gaussian = max(2 + excess * (1.5 + excess / 2), _MILD)
+    fitted = tails.surprise(parts.tails[0], positions)
+    return min(fitted, gaussian + 0.02 * fitted)  # the small part keeps the order
 
 
 @inline
 def combine(
     parts: Parts,
-    readings: np.ndarray,
+    readings: Span,
     count: int,  # features known
     mean: float,  # their mean part in BROAD
-    deviates: np.ndarray,  # (VIEWS,) in: the statistics; out: their positions on the tails' scale
-    surprises: np.ndarray,  # (VIEWS,) out: nats
-) -> tuple[float, int]:
-    """The surprise in nats, from the weighted harmonic mean of the views' chances, and the leading view."""
+    deviates: Lanes,  # each view's statistic
+    positions: Lanes,  # and that on the tails' scale
+) -> tuple[float, int, Lanes]:
+    """The surprise in nats, from the weighted harmonic mean of the views' chances; the leading view; each view's."""
     stream = parts.stream[0]
-    _read_tails(parts, readings, count, deviates, surprises)
+    surprises = _read_tails(parts, readings, count, deviates, positions)
+    # A fitted tail is a guess, and recent incidents suggest that it is too light. A broken record is no guess.
+    discount, heaviness = EXPERIENCE * min(stream.alarms, _MOST_EXPERIENCE), parts.tails[0].heaviness[SHARP]
+    most = lanes_of((0.0, heaviness, 2 * max(stream.serial, heaviness))) * discount
+    surprises -= min(most, 0.8 * max(surprises - (_MILD - 1), 0.0))
     # However features depend on one another, their mean is no more prone to be large than one of them alone.
     # Holding BROAD to that keeps a stream from getting used to its own incidents.
-    bound = stream.serial * BOUND * (mean - 1) * count / (count + BOUND_FEATURES)
-    surprises[BROAD] = max(surprises[BROAD], bound)
-
-    # A fitted tail is a guess, and recent incidents suggest that it is too light. A broken record is no guess.
-    discount, heaviness = EXPERIENCE * min(stream.alarms, _MOST_EXPERIENCE), parts.tails[SHARP].heaviness
-    for view, most in ((SHARP, heaviness * discount), (SHIFT, 2 * max(stream.serial, heaviness) * discount)):
-        surprises[view] -= min(most, 0.8 * max(surprises[view] - _MILD + 1, 0.0))
-    surprises[SHARP] = max(surprises[SHARP], stream.serial * _record_surprise(parts, readings, count))
+    bound = BOUND * (mean - 1) * count / (count + BOUND_FEATURES)
+    surprises = max(surprises, stream.serial * lanes_of((bound, _record_surprise(parts, readings, count))))
     if _FIRST_DAY[0] < stream.seen * interval_of(stream) < _FIRST_DAY[1]:  # a slow shift may be just the time of day
-        surprises[SHIFT] = min(surprises[SHIFT], _MILD)
+        surprises = with_lane(surprises, SHIFT, min(surprises[SHIFT], _MILD))
 
-    top = max(surprises[BROAD], surprises[SHARP], surprises[SHIFT], surprises[JOINT], surprises[MODE])
     several, lone = 1.0 * (count > 1), blend(stream, ALONE_SHARE, 1.0)
     if count > 1:
         lone += (1 - lone) * _ramp(max(surprises[SHARP], surprises[JOINT]), _MILD, _CLEAR)
-    slow = lone / (1 + (count / WIDE) ** 2)
+    slow = lone * (1 / (1 + (count / WIDE) ** 2))
     joint = max(slow, _ramp(surprises[JOINT], _CLEAR, 2 * _CLEAR))
-    shares = several, lone * SHARP_SHARE, slow * SHIFT_SHARE, joint * several * JOINT_SHARE, slow * MODE_SHARE
-    total, total_share, largest, leader = 0.0, 0.0, 0.0, SHARP
-    for view in range(VIEWS):
-        term = shares[view] * math.exp(surprises[view] - top)
-        total, total_share = total + term, total_share + shares[view]
-        if term > largest:
-            largest, leader = term, view
-    return max(top + math.log(total / total_share), 0.0), int(leader)
+    shares = lanes_of(
+        (several, lone * SHARP_SHARE, slow * SHIFT_SHARE, joint * several * JOINT_SHARE, slow * MODE_SHARE)
+    )
+    top = max_of(surprises)
+    terms = shares * exp(surprises - top)
+    nats = max(top + math.log(sum_of(terms) / sum_of(shares)), 0.0)
+    return nats, first_of(terms == max_of(terms)), surprises
 
 
 @inline
@@ -123,11 +131,11 @@ def follow_run(parts: Parts, sharp: float) -> float:
 
 
 @inline
-def calibrate(parts: Parts, positions: np.ndarray, weight: float, is_onset: bool, fade: float) -> None:
+def calibrate(parts: Parts, positions: Lanes, weight: float, is_onset: bool, fade: float) -> None:
     """Count a record in each view's tail. An incident counts once, and only where the tail is heavy anyway."""
-    stream = parts.stream[0]
-    for view in range(VIEWS):
-        tail, least, span = parts.tails[view], blend(stream, tails.GAUSSIAN_LENGTH, SERIES_LENGTH), 1.0
-        if view == SHIFT:
-            least, span = blend(stream, SERIES_LENGTH, SHIFT_LENGTH), SHIFT_SPAN
-        tails.note(tail, positions[view], tail.heaviness if is_onset else weight, least, span, fade, stream.serial)
+    stream, is_shift = parts.stream[0], lane_numbers() == SHIFT
+    least = where(
+        is_shift, blend(stream, SERIES_LENGTH, SHIFT_LENGTH), blend(stream, tails.GAUSSIAN_LENGTH, SERIES_LENGTH)
+    )
+    weights = parts.tails[0].heaviness if is_onset else broadcast(weight)
+    tails.note(parts.tails[0], positions, weights, least, where(is_shift, SHIFT_SPAN, 1.0), fade, stream.serial)

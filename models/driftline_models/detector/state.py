@@ -1,6 +1,7 @@
 """A stream's state: one row of bytes, cut into typed parts. Apart from the mixture, it starts as zeros.
 
-Wherever there is one entry per feature, numbers come before texts.
+Wherever there is one entry per feature, numbers come before texts. Features are kept in blocks of
+`LANES`, and the rules work on a block at a time. Lanes beyond the last feature are always missing.
 """
 
 from typing import Any, NamedTuple, TypeAlias
@@ -8,10 +9,11 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from driftline_models.detector.compiled import inline
+from driftline_models.lanes import LANES, TRUTH, Span, block_of, blocks_for, view
 
-STATE_VERSION = 1
+STATE_VERSION = 2
 
-Record: TypeAlias = Any  # one element of a structured array, which kernels change in place
+Record: TypeAlias = Any  # one element of a span of records, which kernels change in place
 
 # The views: ways of being strange, each with a statistic and a tail of its own.
 BROAD, SHARP, SHIFT, JOINT, MODE = range(5)
@@ -30,60 +32,61 @@ STREAM = np.dtype(
         ("previous_clock", "f8"),
         ("ticks", "f8"),  # records that moved it
         ("interval", "f8"),  # mean seconds per record
-        ("long_gap", "f8"),  # fading peak of the gaps
-        ("strays", "i4"),  # late records in a row
-        ("is_resuming", "i4"),  # after an outage or a mute, the last value is no guide to this one
+        ("long_gap", "f4"),  # fading peak of the gaps
+        ("strays", "u1"),  # late records in a row
+        ("is_resuming", "u1"),  # after an outage or a mute, the last value is no guide to this one
         ("zone", "f8"),  # offset of local time
         ("zone_change", "f8"),  # the old offset less the present one
         ("zone_changed_at", "f8"),
         ("visit", "i8", (CYCLES,)),  # the slot being visited, counted from the epoch
         # The evidence:
-        ("smooth", "f8", (VIEWS,)),
-        ("serial", "f8"),  # 0 for independent records, 1 for a time series
-        ("usual_root", "f8"),  # of the features' mean part in BROAD
+        ("smooth", "f4", (VIEWS,)),
+        ("serial", "f4"),  # 0 for independent records, 1 for a time series
+        ("usual_root", "f4"),  # of the features' mean part in BROAD
         ("calibrated", "f8"),  # records that it rests on
-        ("unrest", "f8"),  # recent mean of the surprise
+        ("unrest", "f4"),  # recent mean of the surprise
         ("run", "f4"),  # nats gathered by far-out records in a row
         ("run_weight", "f4"),  # how independent the records were before that run
         ("related", "f8"),  # records that the covariance rests on
-        ("until_inversion", "i4"),
-        ("mode", "i4"),  # the mixture's slot that the stream was last in
+        ("until_inversion", "i2"),
+        ("mode", "i2"),  # the mixture's slot that the stream was last in
         # The incident:
-        ("phase", "i4"),
-        ("is_shown", "i4"),  # an episode of expected behaviour is not
+        ("phase", "u1"),
+        ("is_shown", "u1"),  # an episode of expected behaviour is not
         ("opened_at", "f8"),
-        ("has_opened", "i4"),
-        ("calm", "i4"),  # quiet records in a row
+        ("has_opened", "u1"),
+        ("calm", "u1"),  # quiet records in a row
         ("peak", "f8"),
         ("mark", "i8"),
-        ("held", "f8"),  # records kept from learning, less those forgiven since
+        ("held", "f4"),  # records kept from learning, less those forgiven since
         ("alarms", "f8"),  # fading count of incidents
         # Feedback:
         ("taught", "i4"),
-        ("has_new_lesson", "i4"),  # since the incident opened
+        ("has_new_lesson", "u1"),  # since the incident opened
         ("marks", "i8", (LESSONS,)),  # 0 for expected behaviour
     ]
 )
 
-TAIL = np.dtype(
+# Each view has a row of `above`, and a lane of the other fields.
+TAILS = np.dtype(
     [
-        ("above", "f4", (TAIL_BINS,)),  # decayed count of records in each bin or a higher one
-        ("start", "f4"),  # where the fitted tail takes over from the counts
-        ("surprise", "f4"),  # nats, at `start`
-        ("length", "f4"),  # mean excess over `start`
-        ("heaviness", "f4"),  # 0 if the tail may be a Gaussian's, and 1 if it is clearly heavier
-        ("since_refit", "i4"),
+        ("above", "f4", (VIEWS, blocks_for(TAIL_BINS) * LANES)),  # decayed count of records in each bin or a higher one
+        ("start", "f4", (LANES,)),  # where the fitted tail takes over from the counts
+        ("surprise", "f4", (LANES,)),  # nats, at `start`
+        ("length", "f4", (LANES,)),  # mean excess over `start`
+        ("heaviness", "f4", (LANES,)),  # 0 if the tail may be a Gaussian's, and 1 if it is clearly heavier
+        ("since_refit", "u1", (LANES,)),
     ]
 )
 
-FEATURE = np.dtype(
+FEATURE = block_of(
     [
         # In the feature's units:
         ("level", "f8"),  # with the patterns taken out
         ("last", "f8"),
         ("highest", "f8"),  # fading extremes of the values before `last`
         ("lowest", "f8"),
-        ("former", "f4", (2,)),  # levels that were normal before, less `level`; 0 for none
+        ("former", "f4", 2),  # levels that were normal before, less `level`; 0 for none
         ("spread", "f4"),  # standard deviation
         ("stride", "f4"),  # the usual size of a change, when there is one
         ("excursion", "f4"),  # the largest residual of the present episode
@@ -91,7 +94,7 @@ FEATURE = np.dtype(
         ("reach", "f4"),  # the second largest
         ("recent", "f4"),  # fast average of the residual
         ("fault", "f4"),  # the deviation at the peak of the incident
-        ("lessons", "f4", (LESSONS,)),  # the deviation in each behaviour that was given feedback
+        ("lessons", "f4", LESSONS),  # the deviation in each behaviour that was given feedback
         # In standard deviations:
         ("persistence", "f4"),  # covariance of the residual and `recent`
         ("recent_variance", "f4"),
@@ -103,16 +106,15 @@ FEATURE = np.dtype(
         # The nightly spike:
         ("spike", "f4"),
         ("spike_day", "f4"),  # when it last came, in days from the epoch
-        ("spike_nights", "i4"),
+        ("spike_nights", "u1"),
         # Counts, which fade together:
         ("count", "f4"),
         ("moves", "f4"),
-    ],
-    align=True,
+    ]
 )
 
 # What a number knows of one cycle as a whole, and its readings in the slot being visited.
-PATTERN = np.dtype(
+PATTERN = block_of(
     [
         ("anchor", "f8"),  # the slots' centres are measured from here; 0 until the first reading
         ("earned", "f4"),  # how much of the pattern deserves to be used
@@ -136,17 +138,14 @@ TEXT = np.dtype(
 )
 
 # Working memory: what the present record shows of one feature.
-READING = np.dtype(
+READING = block_of(
     [
-        ("is_known", "i4"),  # the value is there and fit for use, and the feature has a baseline
-        ("counts", "i4"),  # and no rule sets it aside
         # In the feature's units:
         ("value", "f8"),  # NaN if missing; rarity for text
-        ("season", "f8", (CYCLES,)),
+        ("season", "f8", CYCLES),
         ("level", "f8"),
         ("residual", "f8"),
         ("scale", "f8"),
-        ("beyond", "f8"),  # how far past the extreme on its side the value is, as a part of the range
         ("width", "f8"),  # the factor by which the scale widens at this time of day or week
         ("nightly", "f8"),  # the size of a brief spike that is due
         # In standard deviations:
@@ -157,11 +156,20 @@ READING = np.dtype(
         ("shift_scale", "f8"),
         ("given", "f8"),  # the residual given all other features'
         ("given_scale", "f8"),
-        ("evidence", "f8", (VIEWS,)),
+        ("evidence", "f8", VIEWS),
         # Set only for a record that needs explaining:
         ("expected", "f8"),
         ("margin", "f8"),
         ("blame", "f8"),
+        # The same for every record of a call:
+        ("direction", "f8"),
+        ("least_change", "f8"),
+        ("is_number", TRUTH),
+        ("is_text", TRUTH),
+        # Set for each record:
+        ("is_known", TRUTH),  # the value is there and fit for use, and the feature has a baseline
+        ("counts", TRUTH),  # and no rule sets it aside
+        ("padding", "f4"),  # to a whole cache line
     ]
 )
 
@@ -170,9 +178,10 @@ class Shape(NamedTuple):
     """The sizes of a row's parts, and the byte at which each starts."""
 
     n_numbers: int
+    n_features: int
     daily_slots: int
     weekly_slots: int
-    block: int  # features per block of the covariance
+    group: int  # features per diagonal block of the covariance
     features: int
     patterns: int
     slots: int
@@ -183,47 +192,55 @@ class Shape(NamedTuple):
 
 
 class Parts(NamedTuple):
-    stream: np.ndarray  # (1,) STREAM
-    tails: np.ndarray  # (VIEWS,) TAIL
-    features: np.ndarray  # (n_features,) FEATURE
-    patterns: np.ndarray  # (n_numbers * CYCLES,) PATTERN
-    slots: np.ndarray  # (n_slots * n_numbers,) uint32: the day's, then the week's
-    texts: np.ndarray  # (n_texts,) TEXT
-    relations: np.ndarray  # (n_blocks * 2 * block * block,) float32: each block's covariance and precision
-    mixture: np.ndarray  # float64
+    """Spans in compiled code, and arrays in Python."""
+
+    stream: Span  # (1,) STREAM
+    tails: Span  # (1,) TAILS
+    features: Span  # (blocks of features,) FEATURE
+    patterns: Span  # (cycles * blocks of numbers,) PATTERN: the day's, then the week's
+    slots: Span  # (n_slots * n_numbers,) int32: the day's, then the week's
+    texts: Span  # (n_texts,) TEXT
+    relations: Span  # float32; `relations` lays it out
+    mixture: Span  # float64
 
 
-_TAILS = STREAM.itemsize
-_ONE_BLOCK_UP_TO = 64  # features
+_STREAM_END = STREAM.itemsize
+_TAILS = _STREAM_END + -_STREAM_END % 8
+_ONE_GROUP_UP_TO = 64  # features
 _FULL_DETAIL_UP_TO = 512  # features; a wider stream has coarser parts, to bound its size
 
 
 def shape_of(n_numbers: int, n_texts: int, mixture_bytes: int) -> Shape:
     width = n_numbers + n_texts
-    daily, weekly, block = (96, 28, 16) if width <= _FULL_DETAIL_UP_TO else (12, 0, 4)
-    if width <= _ONE_BLOCK_UP_TO:
-        block = max(width, 1)
+    daily, weekly, group = (96, 28, 2 * LANES) if width <= _FULL_DETAIL_UP_TO else (12, 0, LANES)
+    if width <= _ONE_GROUP_UP_TO:
+        group = max(width, 1)
     sizes = [
-        _TAILS + VIEWS * TAIL.itemsize,
-        width * FEATURE.itemsize,
-        n_numbers * CYCLES * PATTERN.itemsize,
+        _TAILS + TAILS.itemsize,
+        blocks_for(width) * FEATURE.itemsize,
+        blocks_for(n_numbers) * (CYCLES if weekly else 1) * PATTERN.itemsize,
         n_numbers * (daily + weekly) * 4,
         n_texts * TEXT.itemsize,
-        -(-width // block) * 2 * block * block * 4,
+        -(-width // group) * (2 * group + 1) * blocks_for(group) * LANES * 4,
         mixture_bytes,
     ]
-    return Shape(n_numbers, daily, weekly, block, *np.cumsum(sizes).tolist())
+    return Shape(n_numbers, width, daily, weekly, group, *np.cumsum(sizes).tolist())
 
 
 @inline
-def parts_of(row: np.ndarray, shape: Shape) -> Parts:
+def parts_of(row: Span, shape: Shape) -> Parts:
     return Parts(
-        row[:_TAILS].view(STREAM),
-        row[_TAILS : shape.features].view(TAIL),
-        row[shape.features : shape.patterns].view(FEATURE),
-        row[shape.patterns : shape.slots].view(PATTERN),
-        row[shape.slots : shape.texts].view(np.uint32),
-        row[shape.texts : shape.relations].view(TEXT),
-        row[shape.relations : shape.mixture].view(np.float32),
-        row[shape.mixture : shape.end].view(np.float64),
+        view(row[:_STREAM_END], STREAM),
+        view(row[_TAILS : shape.features], TAILS),
+        view(row[shape.features : shape.patterns], FEATURE),
+        view(row[shape.patterns : shape.slots], PATTERN),
+        view(row[shape.slots : shape.texts], np.int32),
+        view(row[shape.texts : shape.relations], TEXT),
+        view(row[shape.relations : shape.mixture], np.float32),
+        view(row[shape.mixture : shape.end], np.float64),
     )
+
+
+def at_features(indices: Any) -> tuple:
+    """The index of these features in a field of an array of blocks."""
+    return indices // LANES, ..., indices % LANES

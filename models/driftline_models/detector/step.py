@@ -16,18 +16,34 @@ from driftline_models.detector import (
     nightly,
     relations,
     seasons,
+    tails,
     texts,
 )
 from driftline_models.detector.compiled import helper, inline, kernel
 from driftline_models.detector.explain import explain
 from driftline_models.detector.score import combine, follow_run
-from driftline_models.detector.state import SHARP, Parts, Shape, parts_of
-from driftline_models.detector.work import Work, unpack
+from driftline_models.detector.state import SHARP, VIEWS, Parts, Shape, parts_of
+from driftline_models.detector.work import CACHE_LINE, Work, unpack
+from driftline_models.lanes import (
+    LANES,
+    Span,
+    blocks_for,
+    broadcast,
+    eights,
+    load,
+    only,
+    prefetch,
+    store,
+    view,
+    where,
+    with_lane,
+)
 
 WARM_UP = 64  # records
 _LARGEST_VALUE = 1e30  # beyond it, all values are alike
 _CLEAR_BLAME = 12.0  # that of four standard deviations
 _LARGEST_TIME = 1e15
+_PREFETCHED = 4096  # bytes of a part; the processor sees for itself that a longer one is read in order
 
 # A row of `changes` has this header, and then these vectors of one value per feature.
 RECORD, KIND, OPENED_AT, PEAK, MARK = range(5)
@@ -36,91 +52,90 @@ CHANGE_VECTORS = 4  # expected, margin, blame, deviation
 
 
 @inline
-def _observe(parts: Parts, n_numbers: int, values: np.ndarray, readings: np.ndarray) -> None:
-    for j in range(len(readings)):
-        reading, value = readings[j], values[j]
-        if not math.isnan(value):
-            value = (
-                baseline.clip(value, _LARGEST_VALUE)
-                if j < n_numbers
-                else texts.rarity(parts.texts[j - n_numbers], value)
-            )
+def _observe(parts: Parts, shape: Shape, values: Span, readings: Span) -> None:
+    for b in range(len(readings)):
+        reading = readings[b]
+        value = baseline.clip(load(values, b, math.nan), _LARGEST_VALUE)
+        for j in range(max(shape.n_numbers, b * LANES), min(shape.n_features, (b + 1) * LANES)):
+            if not math.isnan(values[j]):
+                value = with_lane(value, j % LANES, texts.rarity(parts.texts[j - shape.n_numbers], values[j]))
         reading.value, reading.width = value, 1.0
         reading.season[0] = reading.season[1] = 0.0
-        reading.scale = baseline.scale_of(parts.features[j], j >= n_numbers)
+        reading.scale = baseline.scale_of(parts.features[b], reading.is_text)
 
 
 @inline
-def _compare(
-    parts: Parts,
-    n_numbers: int,
-    local_time: float,
-    direction: np.ndarray,
-    least_change: np.ndarray,
-    readings: np.ndarray,
-) -> None:
-    for j in range(len(readings)):
-        reading, feature = readings[j], parts.features[j]
-        reading.level, reading.is_known, reading.counts = feature.level, False, False
-        if math.isnan(reading.value):
-            reading.residual = reading.z = reading.jump = reading.shift = 0.0  # not the last record's
-            continue
-        baseline.read(feature, reading, j >= n_numbers)
+def _compare(parts: Parts, local_time: float, readings: Span) -> None:
+    for b in range(len(readings)):
+        reading, feature = readings[b], parts.features[b]
+        baseline.read(feature, reading)
         reading.nightly = nightly.allowance(feature, reading, local_time)
-        reading.is_known = reading.counts = feature.count >= baseline.FIRST_VALUES
-        if j < n_numbers and (
-            direction[j] * reading.residual < 0
-            or abs(reading.residual) < least_change[j] * abs(reading.value - reading.residual)
-        ):
-            # An outlier that a rule sets aside is as good as missing, or its end would look like a change.
-            reading.counts, reading.is_known = False, reading.is_known and abs(reading.z) < baseline.USUAL
+        is_known = ~math.isnan(reading.value) & (feature.count >= baseline.FIRST_VALUES)
+        is_slight = abs(reading.residual) < reading.least_change * abs(reading.value - reading.residual)
+        is_aside = (reading.direction * reading.residual < 0) | is_slight
+        # An outlier that a rule sets aside is as good as missing, or its end would look like a change.
+        reading.is_known = is_known & (~is_aside | (abs(reading.z) < baseline.USUAL))
+        reading.counts = is_known & ~is_aside
+
+
+@inline
+def _set_rules(shape: Shape, direction: np.ndarray, least_change: np.ndarray, readings: Span) -> None:
+    for b in range(blocks_for(shape.n_numbers)):
+        readings[b].least_change = load(view(least_change, np.float64)[: shape.n_numbers], b, 0.0)
+    for j in range(shape.n_numbers):
+        reading = readings[j // LANES]
+        reading.direction = with_lane(reading.direction, j % LANES, direction[j])
+
+
+@inline
+def _prefetch(row: Span, shape: Shape, local_time: float) -> None:
+    """Ask for what a record will touch of a row: all but most of the slots, and the mixture's buffer."""
+    for start, end in (0, shape.slots), (shape.texts, shape.mixture + (shape.end - shape.mixture) // 2):
+        for at in range(start, min(end, start + _PREFETCHED), CACHE_LINE):
+            prefetch(row, at)
+    if abs(local_time) < _LARGEST_TIME:
+        seasons.prefetch_slots(parts_of(row, shape), shape, local_time)
 
 
 @helper
 def _rest(parts: Parts) -> None:
     """Empty the smoothers, so that nothing muted is carried past the mute."""
     stream = parts.stream[0]
-    stream.smooth[:] = 0.0
+    for each in range(VIEWS):
+        stream.smooth[each] = 0.0
     stream.is_resuming = True
-    for j in range(len(parts.features)):
-        parts.features[j].near, parts.features[j].recent = parts.features[j].far, 0.0
+    for b in range(len(parts.features)):
+        parts.features[b].near, parts.features[b].recent = parts.features[b].far, 0.0
 
 
 @helper
-def _keep_worst(parts: Parts, readings: np.ndarray, is_opening: bool) -> None:
+def _keep_worst(parts: Parts, readings: Span, is_opening: bool) -> None:
     """Keep each blamed feature's largest deviation in the incident."""
-    most = 0.0
-    for j in range(len(readings)):
-        most = max(most, readings[j].blame)
-    for j in range(len(readings)):
-        feature, deviation = parts.features[j], readings[j].value - readings[j].expected
+    least = min(lessons.most_blame(readings) / 4, _CLEAR_BLAME)
+    for b in range(len(readings)):
+        feature, deviation = parts.features[b], readings[b].value - readings[b].expected
         if is_opening:
             feature.fault = 0.0
-        if readings[j].blame > min(most / 4, _CLEAR_BLAME) and abs(deviation) > abs(feature.fault):
-            feature.fault = deviation
+        only(feature, (readings[b].blame > least) & (abs(deviation) > abs(feature.fault))).fault = deviation
 
 
 @helper
-def _report(parts: Parts, readings: np.ndarray, record: int, kind: int, row: np.ndarray) -> None:
-    stream, width = parts.stream[0], len(readings)
+def _report(parts: Parts, readings: Span, width: int, record: int, kind: int, row: Span) -> None:
+    stream, vectors = parts.stream[0], row[CHANGE_HEADER:]
     row[RECORD], row[KIND], row[OPENED_AT], row[PEAK] = record, kind, stream.opened_at, stream.peak
-    row.view(np.int64)[MARK] = stream.mark
-    for j in range(width):
-        reading, fault, vectors = readings[j], parts.features[j].fault, row[CHANGE_HEADER + j :]
+    view(row, np.int64)[MARK] = stream.mark
+    for b in range(len(readings)):
+        reading, fault = readings[b], parts.features[b].fault
         blame = reading.blame if kind == incidents.OPENED else (fault / reading.scale) ** 2
-        vectors[0], vectors[width], vectors[2 * width], vectors[3 * width] = (
-            reading.expected,
-            reading.margin,
-            blame,
-            fault,
-        )
+        for k, vector in enumerate((reading.expected, reading.margin, blame, fault)):
+            store(vectors[k * width : (k + 1) * width], b, vector)
 
 
-@inline
-def _decide(parts: Parts, shape: Shape, work: Work, time: float, score: float, mode: int, leader: int) -> int:
+@helper
+def _decide(parts: Parts, work: Work, time: float, score: float, mode: int, leader: int) -> int:
     """A record is above the threshold and not muted. Return the change."""
     stream, readings = parts.stream[0], work.readings
-    explain(parts, readings, work.scratch, shape.n_numbers, mode, leader)
+    explain(parts, readings, work.scratch, mode, leader)
     change = incidents.strike(stream, time, lessons.recognise(parts, readings), lessons.has_blame(readings))
     if stream.is_shown:
         stream.peak = max(stream.peak, score)
@@ -152,13 +167,16 @@ def run(
 
     If a row does not exist, return (-1, 0) with nothing changed.
     """
-    shape, work = unpack(memory)
-    readings, n_numbers, n_changes = work.readings, shape.n_numbers, 0
+    shape, work = unpack(view(memory, np.uint8))
+    readings, n_changes, all_rows = work.readings, 0, view(states, np.uint8)
     for row in rows[: 0 if first else len(rows)]:
-        if not 0 <= row < len(states) or parts_of(states[row], shape).stream[0].format == 0:
+        if not 0 <= row < len(states) or parts_of(all_rows[row * shape.end :], shape).stream[0].format == 0:
             return -1, 0
+    _set_rules(shape, direction, least_change, readings)
     for i in range(first, len(rows)):
-        parts = parts_of(states[rows[i]], shape)
+        if i + 1 < len(rows) and rows[i + 1] != rows[i]:
+            _prefetch(all_rows[rows[i + 1] * shape.end :], shape, local_times[i + 1])
+        parts, record = parts_of(all_rows[rows[i] * shape.end :], shape), view(values[i], np.float64)
         stream = parts.stream[0]
         has_time = abs(times[i]) < _LARGEST_TIME and abs(local_times[i]) < _LARGEST_TIME
         time, local_time = (times[i], local_times[i]) if has_time else (stream.clock, stream.clock + stream.zone)
@@ -168,26 +186,28 @@ def run(
             _rest(parts)
 
         # 1. Compare each feature with its patterns, its baseline, the other features and the mixture.
-        _observe(parts, n_numbers, values[i], readings)
+        _observe(parts, shape, record, readings)
         if in_order:
             seasons.turn(parts, shape, local_time, readings)
         seasons.predict(parts, shape, local_time, readings)
-        _compare(parts, n_numbers, local_time, direction, least_change, readings)
+        for b in range(blocks_for(shape.n_numbers)):
+            reading = readings[b]
+            plain = reading.value if is_exact else reading.value - (reading.season[0] + reading.season[1])
+            eights(work.plain)[b] = where(reading.is_number, plain, math.nan)
+        _compare(parts, local_time, readings)
         relations.compare(parts, shape, readings, work.squashed, work.room)
-        for j in range(n_numbers):
-            work.plain[j] = readings[j].value - (0.0 if is_exact else readings[j].season[0] + readings[j].season[1])
         slot = mixture.assign(parts.mixture, work.plain, work.scratch)
         clusters[i], mode = mixture.cluster_id(parts.mixture, slot), modes.nearest(parts, work.scratch)
 
         # 2. Score.
         has_jumped = in_order and not stream.is_resuming and not modes.is_switch(parts, work.scratch, mode)
-        count, mean = evidence.measure(
-            parts, readings, work.scratch, n_numbers, mode, has_jumped, is_fresh, work.deviates
-        )
-        work.surprises[:] = 0.0  # for a record with nothing known
-        nats, leader = combine(parts, readings, count, mean, work.deviates, work.surprises) if count else (0.0, 0)
-        if is_fresh and count and follow_run(parts, work.surprises[SHARP]) > nats:
-            nats, leader = float(stream.run), SHARP
+        count, mean, deviates = evidence.measure(parts, readings, work.scratch, mode, has_jumped, is_fresh)
+        positions = tails.position_of(deviates)
+        nats, leader, surprises = 0.0, 0, broadcast(0.0)  # for a record with nothing known
+        if count:
+            nats, leader, surprises = combine(parts, readings, count, mean, deviates, positions)
+        if is_fresh and count and follow_run(parts, surprises[SHARP]) > nats:
+            nats, leader = stream.run, SHARP
         nats = nats if stream.seen >= WARM_UP else 0.0
         score = nats / math.log(10)
         scores[i] = score if stream.seen >= WARM_UP else math.nan
@@ -196,21 +216,23 @@ def run(
         threshold, was_quiet = incidents.threshold_of(stream, budget), stream.phase == incidents.QUIET
         change = incidents.NO_CHANGE
         if score > threshold and not muted[i]:
-            change = _decide(parts, shape, work, time, score, mode, leader)
+            change = _decide(parts, work, time, score, mode, leader)
         elif in_order:
             change = incidents.subside(stream, score, threshold)
             if change:
-                explain(parts, readings, work.scratch, n_numbers, mode, leader)
+                explain(parts, readings, work.scratch, mode, leader)
         anomalies[i] = score > threshold and not muted[i] and stream.is_shown
         opened_at[i] = stream.opened_at if stream.is_shown else math.nan
         if change:
-            _report(parts, readings, i, change, changes[n_changes])
+            _report(parts, readings, shape.n_features, i, change, view(changes[n_changes], np.float64))
             n_changes += 1
 
         # 4. Learn.
         if is_fresh:
             is_onset = was_quiet and stream.phase != incidents.QUIET
-            weight = learning.learn(parts, shape, work, values[i], nats, count, mean, local_time, is_onset, has_jumped)
+            weight = learning.learn(
+                parts, shape, work, record, nats, surprises, positions, count, mean, local_time, is_onset, has_jumped
+            )
             mixture.learn(parts.mixture, work.plain, time, 1.0 if is_exact and weight else weight, work.scratch)
             stream.is_resuming, stream.mode = False, mode if mode == slot else stream.mode
         if n_changes == len(changes):
@@ -221,15 +243,16 @@ def run(
 @kernel
 def expect(row: np.ndarray, memory: np.ndarray, times: np.ndarray, expected: np.ndarray, margin: np.ndarray) -> None:
     """Fill the (n_times, n_features) outputs with each known number's normal band at these local times."""
-    shape, work = unpack(memory)
-    parts = parts_of(row, shape)
+    shape, work = unpack(view(memory, np.uint8))
+    parts = parts_of(view(row, np.uint8), shape)
     for i in range(len(times)):
-        _observe(parts, shape.n_numbers, expected[i], work.readings)  # a record with every value missing
+        centres, margins = view(expected[i], np.float64), view(margin[i], np.float64)
+        _observe(parts, shape, centres, work.readings)  # a record with every value missing
         seasons.predict(
             parts, shape, baseline.clip(times[i], _LARGEST_TIME) if math.isfinite(times[i]) else 0.0, work.readings
         )
-        for j in range(shape.n_numbers):
-            reading, feature = work.readings[j], parts.features[j]
-            if feature.count >= baseline.FIRST_VALUES:
-                expected[i, j] = feature.level + reading.season[0] + reading.season[1]
-                margin[i, j] = baseline.USUAL * reading.scale * reading.width
+        for b in range(len(work.readings)):
+            reading, feature = work.readings[b], parts.features[b]
+            is_known = reading.is_number & (feature.count >= baseline.FIRST_VALUES)
+            store(centres, b, where(is_known, feature.level + reading.season[0] + reading.season[1], math.nan))
+            store(margins, b, where(is_known, baseline.USUAL * reading.scale * reading.width, math.nan))

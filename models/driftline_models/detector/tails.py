@@ -2,14 +2,31 @@
 
 The body of the distribution is a histogram. Beyond it the tail is exponential (peaks over threshold),
 on a scale that is linear for small values and logarithmic for large ones, so that light tails stay
-light and heavy ones become power laws.
+light and heavy ones become power laws. Each view has a lane.
 """
 
 import math
 
 from driftline_models.detector.baseline import LONG_MEMORY
 from driftline_models.detector.compiled import helper, inline
-from driftline_models.detector.state import TAIL_BINS, Record
+from driftline_models.detector.state import TAIL_BINS, VIEWS, Record
+from driftline_models.lanes import (
+    LANES,
+    Lanes,
+    any_of,
+    blocks_for,
+    broadcast,
+    count_of,
+    eights,
+    first_of,
+    lane_numbers,
+    log,
+    only,
+    singles,
+    where,
+    whole,
+    with_lane,
+)
 
 KNEE = 5.0  # standard deviations at which the scale turns logarithmic
 TAIL_SHARE = 0.01  # the tail is fitted to this part of the records,
@@ -26,69 +43,79 @@ _REFIT_EVERY = 16
 
 
 @inline
-def position_of(deviate: float) -> float:
+def position_of(deviate: Lanes) -> Lanes:
     """A statistic in rough standard deviations, on the tail's scale: asinh(deviate / KNEE)."""
-    size = abs(deviate) / KNEE
-    return math.copysign(math.log(size + math.sqrt(size * size + 1)), deviate)
+    size = abs(deviate) * (1 / KNEE)
+    return math.copysign(log(size + math.sqrt(size * size + 1)), deviate)
 
 
 @inline
-def surprise(tail: Record, position: float) -> float:
+def _place_of(position: Lanes) -> Lanes:
+    """In bins."""
+    return min(max(0.0, (position - _LOWEST) * (1 / _BIN)), TAIL_BINS - 1)
+
+
+@inline
+def surprise(tails: Record, position: Lanes) -> Lanes:
     """−ln of the share of normal records at or beyond `position`."""
-    if tail.length == 0:
-        return 0.0
-    if position >= tail.start:
-        nats = (position - tail.start) / tail.length
-        stretch = 1 + HEAVY * min(max(tail.length - HEAVY_AT, 0.0), 2 * HEAVY_AT) / tail.length
-        return tail.surprise + min(nats, SEEN + (nats - SEEN) / stretch)
-    place = max((position - _LOWEST) / _BIN, 0.0)
-    at = min(int(place), TAIL_BINS - 2)
-    above = tail.above[at] + (tail.above[at + 1] - tail.above[at]) * (place - at)
-    return math.log(tail.above[0] / max(above, 1e-3))
+    nats = (position - tails.start) / tails.length
+    stretch = 1 + HEAVY * min(max(tails.length - HEAVY_AT, 0.0), 2 * HEAVY_AT) / tails.length
+    fitted = tails.surprise + min(nats, SEEN + (nats - SEEN) / stretch)
+
+    place = _place_of(position)
+    at = whole(min(place, TAIL_BINS - 2))
+    total = here = following = broadcast(1.0)
+    for view in range(VIEWS):
+        above = tails.above[view]
+        total, here = with_lane(total, view, above[0]), with_lane(here, view, above[at[view]])
+        following = with_lane(following, view, above[at[view] + 1])
+    counted = log(total / max(here + (following - here) * (place - at), 1e-3))
+    return where(tails.length == 0, 0.0, where(position >= tails.start, fitted, counted))
 
 
 @helper
-def _refit(tail: Record, least_length: float, span: float, fade: float, serial: float) -> None:
-    total = tail.above[0]
-    wanted = min(max(TAIL_SHARE * total, TAIL_RECORDS), total / 4)
-    at = TAIL_BINS - 2
-    while tail.above[at] < wanted:
-        at -= 1
-    inside = min((tail.above[at] - wanted) / max(tail.above[at] - tail.above[at + 1], 1e-6), 1.0)
-    tail.start, tail.surprise = _LOWEST + (at + inside) * _BIN, math.log(total / wanted)
+def _refit(tails: Record, view: int, least_length: float, span: float, fade: float, serial: float) -> None:
+    above, tail = tails.above[view], only(tails, lane_numbers() == view)
+    total = above[0]
+    wanted, at = min(max(TAIL_SHARE * total, TAIL_RECORDS), total / 4), -1
+    for b in range(blocks_for(TAIL_BINS)):
+        at += count_of(eights(above)[b] >= wanted)
+    at = min(at, TAIL_BINS - 2)
+    inside = min((above[at] - wanted) / max(above[at] - above[at + 1], 1e-6), 1.0)
+    nats = math.log(total / wanted)
+    tail.start, tail.surprise = _LOWEST + (at + inside) * _BIN, nats
     # The mean excess is the area under the survival curve, which is cut at the limit of influence.
-    left = INFLUENCE * max(tail.length, least_length)
+    left = INFLUENCE * max(tail.length[view], least_length)
     area, height, step = 0.0, wanted, (1 - inside) * _BIN
     while at < TAIL_BINS - 1 and left > 0:
         at += 1
-        area += min(step, left) * (height + tail.above[at]) / 2
-        height, left, step = tail.above[at], left - step, _BIN
+        area += min(step, left) * (height + above[at]) / 2
+        height, left, step = above[at], left - step, _BIN
     prior = PRIOR_RECORDS * span
     tail.length = max((area + prior * least_length) / (wanted + prior), least_length)
     # A Gaussian's mean excess is longer nearer its middle, and any estimate from few records is rough.
-    gaussian = GAUSSIAN_LENGTH * math.sqrt(-math.log(TAIL_SHARE) / tail.surprise) * (1 + CHANCE / math.sqrt(wanted))
+    gaussian = GAUSSIAN_LENGTH * math.sqrt(-math.log(TAIL_SHARE) / nats) * (1 + CHANCE / math.sqrt(wanted))
     gaussian += serial * (min(HEAVY_AT, gaussian) - gaussian)  # a time series gets no such benefit of the doubt
     tail.heaviness = min(max((area / wanted - gaussian) / (GAUSSIAN_LENGTH / 3), 0.0), 1.0)
-    for at in range(TAIL_BINS):
-        tail.above[at] = (
-            tail.above[at] * (1 - _REFIT_EVERY * (1 / LONG_MEMORY + fade)) if tail.above[at] > 1e-6 else 0.0
-        )
+    tail.since_refit = 0
+    for b in range(blocks_for(TAIL_BINS)):
+        counts = eights(above)[b]
+        eights(above)[b] = where(counts > 1e-6, counts * (1 - _REFIT_EVERY * (1 / LONG_MEMORY + fade)), 0.0)
 
 
 @inline
 def note(
-    tail: Record, position: float, weight: float, least_length: float, span: float, fade: float, serial: float
+    tails: Record, position: Lanes, weight: Lanes, least_length: Lanes, span: Lanes, fade: float, serial: float
 ) -> None:
     """Count a record as normal.
 
     `span` successive values are worth one independent one, and `fade` is forgetting beyond the usual, per record.
     """
-    if weight == 0:
-        return
-    top = min(max(int((position - _LOWEST) / _BIN), 0), TAIL_BINS - 1)
-    for at in range(top + 1):
-        tail.above[at] += weight
-    tail.since_refit += 1
-    if tail.since_refit >= _REFIT_EVERY:
-        tail.since_refit = 0
-        _refit(tail, least_length, span, fade, serial)
+    top = whole(_place_of(position))
+    for view in range(VIEWS):
+        for b in range(blocks_for(TAIL_BINS)):
+            only(singles(tails.above[view]), lane_numbers() + b * LANES <= top[view])[b] += weight[view]
+    tails.since_refit += (weight != 0) & (lane_numbers() < VIEWS)
+    while any_of(tails.since_refit >= _REFIT_EVERY):
+        view = first_of(tails.since_refit >= _REFIT_EVERY)
+        _refit(tails, view, least_length[view], span[view], fade, serial)

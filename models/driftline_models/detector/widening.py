@@ -3,12 +3,13 @@
 import numpy as np
 
 from driftline_models import mixture
-from driftline_models.detector.state import Parts, Shape
+from driftline_models.detector.state import FEATURE, Parts, Shape, at_features
+from driftline_models.lanes import LANES, blocks_for
 
 
 def _covariances(parts: Parts, shape: Shape) -> np.ndarray:
-    """(n_blocks, block, block)"""
-    return parts.relations.reshape(-1, 2, shape.block, shape.block)[:, 0]
+    """(n_groups, group, group or more)"""
+    return parts.relations.reshape(-1, 2 * shape.group + 1, blocks_for(shape.group) * LANES)[:, : shape.group]
 
 
 def widen(old: Parts, old_shape: Shape, new: Parts, shape: Shape) -> None:
@@ -18,17 +19,20 @@ def widen(old: Parts, old_shape: Shape, new: Parts, shape: Shape) -> None:
     own_format = new.stream["format"][0]
     new.stream[:], new.tails[:] = old.stream, old.tails
     new.stream["format"], new.stream["until_inversion"] = own_format, 0
-    new.features[places], new.texts[:n_texts] = old.features, old.texts
+    for name in FEATURE.names or ():
+        new.features[name][at_features(places)] = old.features[name][at_features(np.arange(len(places)))]
+    new.texts[:n_texts] = old.texts
     new.mixture[:] = mixture.widen(old.mixture, shape.n_numbers)
     if known and shape.daily_slots == old_shape.daily_slots:  # or else the patterns are learned anew
-        new.patterns[: len(old.patterns)] = old.patterns
+        patterns = old.patterns.reshape(-1, blocks_for(known))
+        new.patterns.reshape(len(patterns), -1)[:, : blocks_for(known)] = patterns
         new.slots.reshape(-1, shape.n_numbers)[:, :known] = old.slots.reshape(-1, known)
 
-    # Pairs of features keep their covariance if they share a block both before and after.
-    (old_block, old_at), (block, at) = (
-        np.divmod(np.arange(len(places)), old_shape.block),
-        np.divmod(places, shape.block),
+    # Pairs of features keep their covariance if they share a group both before and after.
+    (old_group, old_at), (group, at) = (
+        np.divmod(np.arange(len(places)), old_shape.group),
+        np.divmod(places, shape.group),
     )
-    left, right = np.nonzero((old_block[:, None] == old_block) & (block[:, None] == block))
-    kept = _covariances(old, old_shape)[old_block[left], old_at[left], old_at[right]]
-    _covariances(new, shape)[block[left], at[left], at[right]] = kept
+    left, right = np.nonzero((old_group[:, None] == old_group) & (group[:, None] == group))
+    kept = _covariances(old, old_shape)[old_group[left], old_at[left], old_at[right]]
+    _covariances(new, shape)[group[left], at[left], at[right]] = kept

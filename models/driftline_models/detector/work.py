@@ -5,41 +5,45 @@ from typing import NamedTuple
 import numpy as np
 
 from driftline_models.detector.compiled import inline
-from driftline_models.detector.state import READING, VIEWS, Shape
+from driftline_models.detector.state import READING, Shape
+from driftline_models.lanes import LANES, Span, blocks_for, view
 
 _HEADER = 32  # int64s: the shape, then where each part ends
 _ENDS = len(Shape._fields)
+CACHE_LINE = 64  # bytes
 
 
 class Work(NamedTuple):
-    readings: np.ndarray  # (n_features,) READING
-    deviates: np.ndarray  # (VIEWS,)
-    surprises: np.ndarray  # (VIEWS,)
-    plain: np.ndarray  # (n_numbers,) the record as the mixture sees it
-    scratch: np.ndarray  # the mixture's
-    squashed: np.ndarray  # (n_blocks * block,) float32: the record as the covariance sees it
-    room: np.ndarray  # ((block + 2) * block,) float32
+    readings: Span  # (blocks of features,) READING
+    plain: Span  # (blocks of numbers * LANES,) the record as the mixture sees it
+    squashed: Span  # (blocks of features * LANES,) float32: the record as the covariance sees it
+    room: Span  # float32, for `relations`
+    scratch: Span  # the mixture's
 
 
-def new_work(shape: Shape, width: int, scratch_bytes: int) -> np.ndarray:
-    sizes = [8 * _HEADER, width * READING.itemsize, 8 * VIEWS, 8 * VIEWS, 8 * shape.n_numbers, scratch_bytes]
-    sizes += [4 * -(-width // shape.block) * shape.block, 4 * (shape.block + 2) * shape.block]
-    memory = np.zeros(sum(sizes), np.uint8)
-    memory[: 8 * (_ENDS + len(sizes))].view(np.int64)[:] = *shape, *np.cumsum(sizes)
+def new_work(shape: Shape, scratch_bytes: int) -> np.ndarray:
+    blocks = blocks_for(shape.n_features)
+    sizes = [8 * _HEADER, blocks * READING.itemsize, 8 * LANES * blocks_for(shape.n_numbers), 4 * LANES * (blocks + 1)]
+    sizes += [4 * (shape.group + 2) * LANES * blocks_for(shape.group), scratch_bytes]
+    ends = np.cumsum([size + -size % CACHE_LINE for size in sizes])
+    memory = np.zeros(ends[-1] + CACHE_LINE, np.uint8)
+    memory = memory[-memory.ctypes.data % CACHE_LINE :]
+    memory[: 8 * (_ENDS + len(sizes))].view(np.int64)[:] = *shape, *ends
+    readings, features = unpack(memory)[1].readings, np.arange(blocks * LANES).reshape(blocks, LANES)
+    readings["is_number"] = features < shape.n_numbers
+    readings["is_text"] = (features >= shape.n_numbers) & (features < shape.n_features)
     return memory
 
 
 @inline
-def unpack(memory: np.ndarray) -> tuple[Shape, Work]:
-    head = memory[: 8 * _HEADER].view(np.int64)
-    shape = Shape(head[0], head[1], head[2], head[3], head[4], head[5], head[6], head[7], head[8], head[9], head[10])
-    ends = head[_ENDS:]
+def unpack(memory: Span) -> tuple[Shape, Work]:
+    at = view(memory[: 8 * _HEADER], np.int64)
+    shape = Shape(at[0], at[1], at[2], at[3], at[4], at[5], at[6], at[7], at[8], at[9], at[10], at[11])
+    ends = at[_ENDS:]
     return shape, Work(
-        memory[ends[0] : ends[1]].view(READING),
-        memory[ends[1] : ends[2]].view(np.float64),
-        memory[ends[2] : ends[3]].view(np.float64),
-        memory[ends[3] : ends[4]].view(np.float64),
-        memory[ends[4] : ends[5]].view(np.float64),
-        memory[ends[5] : ends[6]].view(np.float32),
-        memory[ends[6] : ends[7]].view(np.float32),
+        view(memory[ends[0] : ends[1]], READING),
+        view(memory[ends[1] : ends[2]], np.float64),
+        view(memory[ends[2] : ends[3]], np.float32),
+        view(memory[ends[3] : ends[4]], np.float32),
+        view(memory[ends[4] : ends[5]], np.float64),
     )

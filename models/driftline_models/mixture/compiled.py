@@ -11,15 +11,20 @@ import numba
 from numba import types
 from numba.extending import intrinsic
 
+from driftline_models.lanes.kinds import DOUBLES
+from driftline_models.lanes.memory import SpanType
+from driftline_models.lanes.values import emit
+
 # The address of float64 values inside an array. Unlike a slice it has no reference count and no
 # negative indices. It is valid only while a caller holds the array.
 Pointer: TypeAlias = Any
 Function = TypeVar("Function", bound=Callable[..., Any])
+_HERE = Path(__file__).parent
 
 
 @functools.cache
 def _checksum(folder: Path) -> int:
-    sources = sorted({*folder.glob("*.py"), *Path(__file__).parent.glob("*.py")})
+    sources = sorted({*folder.glob("*.py"), *_HERE.glob("*.py"), *(_HERE.parent / "lanes").glob("*.py")})
     return zlib.crc32(b"".join(source.read_bytes() for source in sources))
 
 
@@ -55,14 +60,30 @@ def compile_small(_typing: Any) -> Any:
 def at(_typing: Any, base: Any, offset: Any) -> Any:
     """A pointer `offset` values past a pointer, or into a contiguous float64 array."""
     is_array = isinstance(base, types.Array)
-    if base.dtype != types.float64 or (is_array and base.layout != "C"):
+    if (base.stored if isinstance(base, SpanType) else base.dtype) != types.float64 or (
+        is_array and base.layout != "C"
+    ):
         return None
 
     def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         start = context.make_array(base)(context, builder, arguments[0]).data if is_array else arguments[0]
+        if isinstance(base, SpanType):
+            start = builder.bitcast(
+                builder.extract_value(start, 0), context.get_value_type(types.CPointer(base.stored))
+            )
         return builder.gep(start, [arguments[1]])
 
     return types.CPointer(types.float64)(base, types.intp), generate
+
+
+@intrinsic
+def block_at(_typing: Any, pointer: Any, block: Any) -> Any:
+    """A block of a vector of features. Lanes beyond the last feature hold anything."""
+
+    def build(builder: Any, start: Any, index: Any) -> Any:
+        return builder.load(builder.gep(builder.bitcast(start, DOUBLES.vector.as_pointer()), [index]), align=8)
+
+    return emit(DOUBLES(pointer, types.intp), build)
 
 
 @helper

@@ -7,6 +7,7 @@ of each feature once the earlier ones have predicted it. D holds their variances
 
 import math
 
+from driftline_models.lanes import Lanes
 from driftline_models.mixture import layout as L
 from driftline_models.mixture.compiled import Pointer, at, compile_small, fill, helper
 
@@ -22,10 +23,14 @@ def _triangle(size: int) -> int:
 
 
 @helper
-def variance_floor(row: Pointer, mean: float, feature: int) -> float:
-    """The variance of rounding to the feature's smallest step, or to a float."""
-    step = L.feature_vector(row, L.STEP)[feature]
+def rounding_variance(step: Lanes, mean: Lanes) -> Lanes:
+    """The variance of rounding to a feature's smallest step, or to a float."""
     return step * step * (1 / 12) + (RESOLUTION * mean) * (RESOLUTION * mean) + LEAST_VARIANCE
+
+
+@helper
+def variance_floor(row: Pointer, mean: float, feature: int) -> float:
+    return rounding_variance(L.feature_vector(row, L.STEP)[feature], mean)
 
 
 @helper

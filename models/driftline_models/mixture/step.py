@@ -8,11 +8,12 @@ import math
 
 import numpy as np
 
+from driftline_models.lanes import Lanes, inline, where
 from driftline_models.mixture import layout as L
-from driftline_models.mixture.compiled import Pointer, at, compile_small, helper, kernel
+from driftline_models.mixture.compiled import Pointer, at, block_at, compile_small, helper, kernel
 from driftline_models.mixture.em import log_density, read
 from driftline_models.mixture.features import note_values, observe
-from driftline_models.mixture.gaussian import conditional, variance_floor
+from driftline_models.mixture.gaussian import conditional, rounding_variance
 from driftline_models.mixture.lifecycle import hold_stranger, prune, reach
 from driftline_models.mixture.review import sample_for_refit, sample_for_split, start, warm_up_length
 from driftline_models.mixture.update import absorb, decay, farthest_pull
@@ -130,18 +131,17 @@ def cluster_age(row: Pointer, slot: int) -> float:
     return L.cluster_at(row, slot)[L.AGE]
 
 
-@helper
-def cluster_mean(row: Pointer, slot: int, feature: int) -> float:
-    return L.vector(row, L.cluster_at(row, slot), L.MEAN)[feature]
+@inline
+def cluster_mean(row: Pointer, slot: int, block: int) -> Lanes:
+    return block_at(L.vector(row, L.cluster_at(row, slot), L.MEAN), block)
 
 
-@helper
-def cluster_variance(row: Pointer, slot: int, feature: int) -> float:
+@inline
+def cluster_variance(row: Pointer, slot: int, block: int) -> Lanes:
     """Never 0, and infinite for a feature that has not settled."""
-    if not L.feature_vector(row, L.IS_SETTLED)[feature]:
-        return math.inf
-    variance = L.vector(row, L.cluster_at(row, slot), L.VARIANCE)[feature]
-    return max(variance, variance_floor(row, cluster_mean(row, slot, feature), feature))
+    variance = block_at(L.vector(row, L.cluster_at(row, slot), L.VARIANCE), block)
+    floor = rounding_variance(block_at(L.feature_vector(row, L.STEP), block), cluster_mean(row, slot, block))
+    return where(block_at(L.feature_vector(row, L.IS_SETTLED), block) != 0, max(variance, floor), math.inf)
 
 
 @helper
@@ -156,10 +156,10 @@ def distance(row: Pointer, scratch: Pointer, slot: int) -> float:
     return L.reading_at(row, scratch, slot)[L.DISTANCE]
 
 
-@helper
-def residual(row: Pointer, scratch: Pointer, slot: int, feature: int) -> float:
+@inline
+def residual(row: Pointer, scratch: Pointer, slot: int, block: int) -> Lanes:
     """The value less the cluster's mean. A missing value stands at its conditional mean."""
-    return L.residual_of(L.reading_at(row, scratch, slot))[feature]
+    return block_at(L.residual_of(L.reading_at(row, scratch, slot)), block)
 
 
 @helper

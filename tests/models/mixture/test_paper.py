@@ -66,7 +66,7 @@ def test_weights_halve_after_one_half_life():
 @numba.njit
 def read_record(row, values, scratch):
     slot = mixture.assign(row, values, scratch)
-    residuals = [mixture.residual(row, scratch, slot, i) for i in range(len(values))]
+    residuals = [mixture.residual(row, scratch, slot, i // 8)[i % 8] for i in range(len(values))]
     surprises = [mixture.surprise(row, scratch, slot, i) for i in range(len(values))]
     return mixture.distance(row, scratch, slot), mixture.present_features(scratch), residuals, surprises
 
