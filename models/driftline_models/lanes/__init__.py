@@ -22,6 +22,8 @@ from driftline_models.lanes.values import (
     max_of,
     single,
     sum_of,
+    sums_before,
+    sums_of,
     where,
     whole,
 )
@@ -55,6 +57,8 @@ __all__ = [
     "singles",
     "store",
     "sum_of",
+    "sums_before",
+    "sums_of",
     "view",
     "where",
     "whole",

@@ -61,8 +61,9 @@ def typed(function: Any, choose: Callable[..., Any]) -> None:
     infer_global(function, types.Function(Template))
 
 
-def shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
-    return builder.shuffle_vector(vector, vector, ir.VectorType(ir.IntType(32), LANES)(order))
+def shuffle(builder: Any, vector: Any, order: list[int], second: Any = None) -> Any:
+    """The lanes of `second` are numbered after those of `vector`."""
+    return builder.shuffle_vector(vector, second or vector, ir.VectorType(ir.IntType(32), LANES)(order))
 
 
 def call(builder: Any, name: str, result: ir.Type, *arguments: Any) -> Any:

@@ -187,6 +187,8 @@ def _recast(source: Any, target: SpanType) -> Any:
         raise TypeError("only a contiguous array can be seen as a span.")
 
     def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        if isinstance(source, BlockType):
+            return _place(context, builder, target, builder.extract_value(arguments[0], 0), _INDEX(2**31))
         if isinstance(source, SpanType):
             start, length, _ = cgutils.unpack_tuple(builder, arguments[0], 3)
             size = _size(source.stored, source.shape)
@@ -200,7 +202,7 @@ def _recast(source: Any, target: SpanType) -> Any:
 
 
 def view(memory: Any, dtype: Any) -> Span:
-    """`memory.view(dtype)`, which in compiled code is a span."""
+    """`memory.view(dtype)`, which in compiled code is a span. That of a block runs on past its end."""
     return memory.view(dtype)
 
 

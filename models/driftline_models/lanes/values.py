@@ -181,6 +181,40 @@ def max_of(_typing: Any, lanes: Any) -> Any:
     return _reduction(DOUBLES, _choice(_comparisons(">")[0]))
 
 
+@intrinsic
+def sums_of(_typing: Any, eight: Any) -> Any:
+    """The sum of each of a tuple of `LANES` lanes, at far less cost than one by one."""
+
+    def build(builder: Any, values: Any) -> Any:
+        rows = [builder.extract_value(values, k) for k in range(LANES)]
+        for step in 1, 2, 4:  # of two rows, the first's sums go to the lanes that lack this bit
+            own = [k + LANES if k & step else k for k in range(LANES)]
+            partner = [k ^ step for k in own]
+            rows = [
+                builder.fadd(shuffle(builder, a, own, b), shuffle(builder, a, partner, b))
+                for a, b in zip(rows[::2], rows[1::2], strict=True)
+            ]
+        return rows[0]
+
+    return emit(DOUBLES(types.UniTuple(DOUBLES, LANES)), build)
+
+
+@intrinsic
+def sums_before(_typing: Any, values: Any) -> Any:
+    """In each lane, the sum of the lanes before it."""
+
+    def build(builder: Any, lanes: Any) -> Any:
+        def shifted(lanes: Any, step: int) -> Any:
+            return shuffle(builder, DOUBLES.vector(None), [LANES + k - step for k in range(LANES)], lanes)
+
+        lanes = shifted(lanes, 1)
+        for step in 1, 2, 4:
+            lanes = builder.fadd(lanes, shifted(lanes, step))
+        return lanes
+
+    return emit(DOUBLES(DOUBLES), build)
+
+
 def _as_number(builder: Any, mask: Any) -> Any:
     return builder.zext(builder.bitcast(mask, ir.IntType(LANES)), ir.IntType(64))
 

@@ -1,6 +1,6 @@
 """A Gaussian mixture for each stream, whose weights decay with time (after Nissenbaum's decayed EM)."""
 
-from driftline_models.mixture.layout import new_row, new_scratch, slots_of
+from driftline_models.mixture.layout import new_row, new_scratch
 from driftline_models.mixture.state import Cluster, clusters_of, process, restore, settings_of, widen
 from driftline_models.mixture.step import (
     assign,
@@ -10,11 +10,10 @@ from driftline_models.mixture.step import (
     cluster_share,
     cluster_variance,
     distance,
-    is_warm,
     learn,
     present_features,
     residual,
-    surprise,
+    slots_of,
 )
 
 __all__ = [
@@ -27,7 +26,6 @@ __all__ = [
     "cluster_variance",
     "clusters_of",
     "distance",
-    "is_warm",
     "learn",
     "new_row",
     "new_scratch",
@@ -37,6 +35,5 @@ __all__ = [
     "restore",
     "settings_of",
     "slots_of",
-    "surprise",
     "widen",
 ]

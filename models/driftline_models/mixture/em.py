@@ -2,10 +2,12 @@
 
 import math
 
+from driftline_models.lanes import Block, Span, broadcast, only, where
 from driftline_models.mixture import layout as L
-from driftline_models.mixture.compiled import Pointer, at, compile_small, fill, helper
-from driftline_models.mixture.features import column_moments, observe
-from driftline_models.mixture.gaussian import measure, refresh, spread
+from driftline_models.mixture.buffer import column_moments, fetch
+from driftline_models.mixture.compiled import compile_small, fill, helper, keep_apart
+from driftline_models.mixture.factor import size_of
+from driftline_models.mixture.gaussian import deviation_for, measure, spread
 
 FIRST_RATE = 0.12  # high, since a rate that is too high is soon corrected, but a cluster left behind is lost
 RECORDS_PER_FEATURE = 6  # a covariance that rests on fewer is shrunk towards its diagonal
@@ -15,94 +17,92 @@ MAX_ITERATIONS = 50
 
 
 @helper
-def read(row: Pointer, scratch: Pointer) -> int:
+def read(row: Block, scratch: Block) -> int:
     """Measure the record in `scratch` against every cluster, and return the likeliest slot: eq. (2)."""
-    compile_small()
+    keep_apart()
     best, highest = 0, -math.inf
-    for slot in range(L.slots_of(row)):
+    for slot in range(row.slots):
         cluster, reading = L.cluster_at(row, slot), L.reading_at(row, scratch, slot)
-        if cluster[L.WEIGHT] > 0:
-            measure(row, cluster, L.record_in(row, scratch), reading, L.algebra_room(row, scratch))
+        if cluster.weight > 0:
+            measure(row, cluster, L.record_in(scratch), reading, scratch)
         else:
-            reading[L.DISTANCE], reading[L.LOG_DENSITY] = math.inf, -math.inf
-        if reading[L.LOG_DENSITY] > highest:
-            best, highest = slot, reading[L.LOG_DENSITY]
+            reading.distance, reading.log_density = math.inf, -math.inf
+        if reading.log_density > highest:
+            best, highest = slot, reading.log_density
     total = 0.0
-    for slot in range(L.slots_of(row)):
+    for slot in range(row.slots):
         reading = L.reading_at(row, scratch, slot)
-        lead = highest - reading[L.LOG_DENSITY]
-        reading[L.POSTERIOR] = 1.0 if slot == best else math.exp(-lead) if lead < 30 else 0.0
-        total += reading[L.POSTERIOR]
-    for slot in range(L.slots_of(row)):
-        L.reading_at(row, scratch, slot)[L.POSTERIOR] /= total
+        lead = highest - reading.log_density
+        reading.posterior = 1.0 if slot == best else math.exp(-lead) if lead < 30 else 0.0
+        total += reading.posterior
+    for slot in range(row.slots):
+        L.reading_at(row, scratch, slot).posterior /= total
     return best
 
 
 @helper
-def log_density(row: Pointer, scratch: Pointer, best: int) -> float:
+def log_density(row: Block, scratch: Block, best: int) -> float:
     """The whole mixture's log-density at the record just read."""
     reading = L.reading_at(row, scratch, best)
-    return reading[L.LOG_DENSITY] - math.log(reading[L.POSTERIOR] * L.total_weight(row))
+    return reading.log_density - math.log(reading.posterior * L.total_weight(row))
 
 
 @helper
-def maximise(row: Pointer, cluster: Pointer, count: int, members: Pointer, pooling: float, scratch: Pointer) -> None:
+def maximise(row: Block, cluster: Block, count: int, members: Span, pooling: float, scratch: Block) -> None:
     """The M step: make `cluster` the Gaussian of its members among the first `count` buffered records.
 
-    The variances in `feature_room` count as `pooling` more records. A feature that the members lack
+    The variances in the first spare vector count as `pooling` more records. A feature that the members lack
     keeps its mean and variance.
     """
     compile_small()
-    width, size = L.width_of(row), 1e-9
+    size = 1e-9
     for place in range(count):
         size += members[place]
-    cluster[L.WEIGHT], cluster[L.AGE], cluster[L.SUPPORT], cluster[L.RATE] = size, size, size, FIRST_RATE
-    mean, variance = L.vector(row, cluster, L.MEAN), L.vector(row, cluster, L.VARIANCE)
-    fill(at(variance, width), 0.0, int(row[L.STRIDE]) - L.CLUSTER_HEADER - 2 * width)
+    cluster.weight, cluster.age, cluster.support, cluster.rate = size, size, size, FIRST_RATE
+    fill(L.factor_of(row, cluster, 0), 0.0, row.blocks // row.group * size_of(row.group))
     # Start from a diagonal, as if it rested on `support` records, and add the members one by one.
     support = max(RECORDS_PER_FEATURE * L.tied_features(row) - size, 1e-6) + pooling
-    for i in range(width):
-        seen, centre, scatter = column_moments(row, i, count, members)
-        if seen > 2:
-            mean[i], variance[i] = centre, scatter
+    for b in range(row.blocks):
+        moments = L.moments_of(cluster)[b]
+        seen, centre, scatter = column_moments(row, b, count, members)
+        variance = where(seen > 2, scatter, moments.deviation**2)
         if pooling:
-            variance[i] += (L.feature_room(row, scratch)[i] - variance[i]) * pooling / support
-        L.vector(row, cluster, L.INNOVATION_VARIANCE)[i] = variance[i]
-    record, reading = L.record_in(row, scratch), L.reading_at(row, scratch, 0)
-    room = L.algebra_room(row, scratch)
-    refresh(row, cluster)
+            variance += (L.spare_vector(row, scratch, 0)[b] - variance) * (pooling / support)
+        only(moments, seen > 2).mean = centre
+        moments.deviation = moments.unexplained = deviation_for(variance)
+        moments.velocity = moments.bias = 0.0
+    record, reading = L.record_in(scratch), L.reading_at(row, scratch, 0)
     for place in range(count):
         weight = members[place]
         if weight > 1e-6:
-            observe(row, L.buffered(row, place), record)
-            measure(row, cluster, record, reading, room)
-            spread(row, cluster, record, reading, weight / support, support / (support + weight), room)
+            fetch(row, place, record)
+            measure(row, cluster, record, reading, scratch)
+            spread(row, cluster, record, reading, weight / support, support / (support + weight), scratch)
             support += weight
-            refresh(row, cluster)
 
 
 @helper
-def fit(row: Pointer, count: int, clusters: int, scratch: Pointer) -> float:
+def fit(row: Block, count: int, clusters: int, scratch: Block) -> float:
     """Run EM from the members listed for the first `clusters` slots, and return the log-likelihood."""
     compile_small()
     # A given number of clusters may overlap. Then EM on so few records goes astray without pooling.
-    pooling = POOLED_RECORDS if row[L.IS_EXACT] and not row[L.HALF_LIFE] else 0.0
-    pooled, likelihood = L.feature_room(row, scratch), -math.inf
+    pooling = POOLED_RECORDS if row.is_exact and not row.half_life else 0.0
+    pooled, likelihood = L.spare_vector(row, scratch, 0), -math.inf
     for _ in range(MAX_ITERATIONS):
-        for i in range(L.width_of(row) if pooling else 0):
-            total = squares = 0.0
+        for b in range(row.blocks if pooling else 0):
+            total = squares = broadcast(0.0)
             for slot in range(clusters):
-                seen, _, scatter = column_moments(row, i, count, L.members_of(row, scratch, slot))
+                seen, _, scatter = column_moments(row, b, count, L.members_of(row, scratch, slot))
                 total, squares = total + seen, squares + seen * scatter
-            pooled[i] = squares / total if squares else L.vector(row, L.cluster_at(row, 0), L.VARIANCE)[i]
+            pooled[b] = where(squares > 0, squares / total, L.moments_of(L.cluster_at(row, 0))[b].deviation ** 2)
         for slot in range(clusters):
             maximise(row, L.cluster_at(row, slot), count, L.members_of(row, scratch, slot), pooling, scratch)
         previous, likelihood = likelihood, 0.0
         for place in range(count):
-            observe(row, L.buffered(row, place), L.record_in(row, scratch))
+            fetch(row, place, L.record_in(scratch))
             likelihood += log_density(row, scratch, read(row, scratch))
             for slot in range(clusters):
-                L.members_of(row, scratch, slot)[place] = L.reading_at(row, scratch, slot)[L.POSTERIOR]
+                L.members_of(row, scratch, slot)[place] = L.reading_at(row, scratch, slot).posterior
         if clusters == 1 or likelihood - previous < TOLERANCE * count:
             break
     return likelihood

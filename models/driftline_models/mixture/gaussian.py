@@ -1,237 +1,183 @@
 """One cluster's Gaussian: the distance of a record from it, and rank-one updates of its covariance.
 
-The precision is held as Fᵀ D⁻¹ F. The factor F is unit lower triangular, stored by rows without its
-diagonal, one triangle per block of features. F times a residual gives the innovations: what is left
-of each feature once the earlier ones have predicted it. D holds their variances.
+The precision is held as Fᵀ D⁻¹ F, with a unit lower triangular factor F for each group of features. F times a residual
+gives the innovations: what is left of each feature once the earlier ones have predicted it. D holds their variances.
 """
 
 import math
 
-from driftline_models.lanes import Lanes
+from driftline_models.lanes import (
+    LANES,
+    Block,
+    Lanes,
+    Span,
+    any_of,
+    broadcast,
+    first_of,
+    inline,
+    lane_numbers,
+    log,
+    only,
+    sum_of,
+    where,
+    with_lane,
+)
+from driftline_models.mixture import factor as F
 from driftline_models.mixture import layout as L
-from driftline_models.mixture.compiled import Pointer, at, compile_small, fill, helper
+from driftline_models.mixture.compiled import helper, keep_apart
 
 FARTHEST = 1e250  # distances stop here, short of overflow
 RESOLUTION = 1e-13  # a relative change below this is rounding error
-LEAST_VARIANCE = 1e-120
+LEAST_DEVIATION = 1 / F.LIMIT
 LEAST_UNEXPLAINED = 1e-6  # of a feature's variance; keeps duplicated features invertible
+_FACTORS_IN_RANGE = 4  # variances whose product is sure to fit a float
 
 
-@helper
-def _triangle(size: int) -> int:
-    return size * (size - 1) >> 1
-
-
-@helper
+@inline
 def rounding_variance(step: Lanes, mean: Lanes) -> Lanes:
     """The variance of rounding to a feature's smallest step, or to a float."""
-    return step * step * (1 / 12) + (RESOLUTION * mean) * (RESOLUTION * mean) + LEAST_VARIANCE
+    return step**2 * (1 / 12) + ((RESOLUTION * mean) ** 2 + LEAST_DEVIATION**2)
+
+
+@inline
+def least_unexplained(step: Lanes, mean: Lanes, deviation: Lanes) -> Lanes:
+    """The floor under an innovation's variance."""
+    return rounding_variance(step, mean) + LEAST_UNEXPLAINED * deviation**2
+
+
+@inline
+def deviation_for(variance: Lanes) -> Lanes:
+    return min(max(LEAST_DEVIATION, math.sqrt(variance)), F.LIMIT)
+
+
+@inline
+def _has_missing(record: Span, blocks: int) -> bool:
+    is_missing = broadcast(False)
+    for b in range(blocks):
+        is_missing |= math.isnan(record[b])
+    return any_of(is_missing)
+
+
+@inline
+def _inner(left: Span, right: Span, precision: Span, blocks: int) -> float:
+    total = broadcast(0.0)
+    for b in range(blocks):
+        total += left[b] * precision[b] * right[b]
+    return sum_of(total)
 
 
 @helper
-def variance_floor(row: Pointer, mean: float, feature: int) -> float:
-    return rounding_variance(L.feature_vector(row, L.STEP)[feature], mean)
-
-
-@helper
-def refresh(row: Pointer, cluster: Pointer) -> None:
-    """Derive the precisions and the determinant from the innovation variances."""
-    compile_small()
-    mean, variance = L.vector(row, cluster, L.MEAN), L.vector(row, cluster, L.VARIANCE)
-    unexplained = L.vector(row, cluster, L.INNOVATION_VARIANCE)
-    precision = L.vector(row, cluster, L.PRECISION)
-    is_settled = L.feature_vector(row, L.IS_SETTLED)
-    product, logarithm = 1.0, 0.0
-    for i in range(L.width_of(row)):
-        if is_settled[i]:
-            floor = variance_floor(row, mean[i], i) + LEAST_UNEXPLAINED * variance[i]
-            floored = unexplained[i] if unexplained[i] > floor else floor
-            precision[i] = 1 / floored
-            product *= floored
-            if not 1e-150 < product < 1e150:
-                product, logarithm = 1.0, logarithm + math.log(product)
-    cluster[L.LOG_DETERMINANT] = logarithm + math.log(product)
-
-
-@helper
-def _inner(left: Pointer, right: Pointer, precision: Pointer, size: int) -> float:
-    total = 0.0
-    for i in range(size):
-        total += left[i] * precision[i] * right[i]
-    return total
-
-
-@helper
-def _remove(target: Pointer, direction: Pointer, precision: Pointer, size: int) -> None:
-    along = _inner(target, direction, precision, size)
-    for i in range(size):
-        target[i] -= along * direction[i]
-
-
-@helper
-def _predict(coefficients: Pointer, residual: Pointer, count: int) -> float:
-    total = 0.0
-    for j in range(count):
-        total += coefficients[j] * residual[j]
-    return total
-
-
-@helper
-def _span_missing(factor: Pointer, precision: Pointer, record: Pointer, size: int, basis: Pointer) -> tuple[int, float]:
-    """Build an orthonormal basis of the innovations that a block's missing values could cause.
+def _span_missing(
+    factor: Span, blocks: int, precision: Span, record: Span, innovation: Span, basis: Span
+) -> tuple[int, float]:
+    """Build an orthonormal basis of the innovations that a group's missing values could cause, and remove them.
 
     Return its size, and the log-determinant of the missing values' precision.
     """
-    compile_small()
+    keep_apart()
     count, log_determinant = 0, 0.0
-    for j in range(size):
-        if math.isnan(record[j]):
-            column = at(basis, count * size)
-            for i in range(size):
-                column[i] = factor[_triangle(i) + j] if i > j else 1.0 if i == j else 0.0
-            for earlier in range(count):
-                _remove(column, at(basis, earlier * size), precision, size)
-            squared_length = max(_inner(column, column, precision, size), precision[j] * 1e-30)
-            scale = 1 / math.sqrt(squared_length)
-            for i in range(size):
-                column[i] *= scale
-            log_determinant += math.log(squared_length)
+    for b in range(blocks):
+        is_missing = math.isnan(record[b])
+        while any_of(is_missing):
+            F.copy_column(factor, blocks, b * LANES + first_of(is_missing), basis[count * blocks :])
+            is_missing &= lane_numbers() != first_of(is_missing)
             count += 1
+    for k in range(count):
+        column = basis[k * blocks :]
+        squared_length = max(_inner(column, column, precision, blocks), LEAST_DEVIATION**3)
+        inverse, scale = 1 / squared_length, 1 / math.sqrt(squared_length)
+        for later in range(k + 1, count + 1):
+            target = basis[later * blocks :] if later < count else innovation
+            along = _inner(target, column, precision, blocks) * inverse
+            for b in range(blocks):
+                target[b] -= along * column[b]
+        for b in range(blocks):
+            column[b] *= scale
+        log_determinant += math.log(squared_length)
     return count, log_determinant
 
 
 @helper
-def measure(row: Pointer, cluster: Pointer, record: Pointer, reading: Pointer, room: Pointer) -> None:
+def measure(row: Block, cluster: Block, record: Span, reading: Block, scratch: Block) -> None:
     """Fill `reading` with the record's residual, distance and density: Nissenbaum, eq. (1).
 
     Missing values are marginalised exactly: they take the values that make the distance least.
     """
-    compile_small()
-    width, block = L.width_of(row), int(row[L.BLOCK])
-    mean, factor = L.vector(row, cluster, L.MEAN), L.vector(row, cluster, L.FACTOR)
-    distance, log_determinant = 0.0, cluster[L.LOG_DETERMINANT]
-    start = 0
-    while start < width:
-        size = min(block, width - start)
-        values, precision = at(record, start), at(L.vector(row, cluster, L.PRECISION), start)
-        residual, innovation = at(L.residual_of(reading), start), at(L.innovation_of(row, reading), start)
-        is_complete = True
-        for i in range(size):
-            residual[i] = values[i] - mean[start + i]
-            if math.isnan(values[i]):
-                residual[i], is_complete = 0.0, False
-        for i in range(size):
-            innovation[i] = residual[i] + _predict(at(factor, _triangle(i)), residual, i)
-        if not is_complete:
-            count, log_precision = _span_missing(factor, precision, values, size, room)
-            log_determinant += log_precision
-            for j in range(count):
-                _remove(innovation, at(room, j * size), precision, size)
-            for i in range(size):
-                if math.isnan(values[i]):
-                    residual[i] = innovation[i] - _predict(at(factor, _triangle(i)), residual, i)
-        distance += _inner(innovation, innovation, precision, size)
-        start, factor = start + block, at(factor, _triangle(block))
-    reading[L.DISTANCE] = distance if distance < FARTHEST else FARTHEST
-    reading[L.LOG_DENSITY] = math.log(cluster[L.WEIGHT]) - 0.5 * (reading[L.DISTANCE] + log_determinant)
+    keep_apart()
+    blocks, group, features, moments = row.blocks, row.group, L.features_of(row), L.moments_of(cluster)
+    residual, innovation, precision = L.vectors_of(row, reading)
+    product, logarithms = broadcast(1.0), broadcast(0.0)
+    for b in range(blocks):
+        feature, own = features[b], moments[b]
+        variance = max(own.unexplained**2, least_unexplained(feature.step, own.mean, own.deviation))
+        precision[b] = where(feature.is_settled, 1 / variance, 0.0)
+        residual[b] = where(math.isnan(record[b]), 0.0, record[b] - own.mean)
+        product *= where(feature.is_settled, variance, 1.0)
+        if (blocks - 1 - b) % _FACTORS_IN_RANGE == 0:
+            product, logarithms = broadcast(1.0), logarithms + log(product)
+    log_determinant, start = sum_of(logarithms), 0
+    while start < blocks:
+        factor = L.factor_of(row, cluster, start)
+        F.multiply(factor, group, residual[start:], innovation[start:])
+        if _has_missing(record[start:], group):
+            room = L.algebra_room(row, scratch)
+            log_determinant += _span_missing(
+                factor, group, precision[start:], record[start:], innovation[start:], room
+            )[1]
+        start += group
+    distance = _inner(innovation, innovation, precision, blocks)
+    reading.distance = distance if distance < FARTHEST else FARTHEST
+    reading.log_density = math.log(cluster.weight) - 0.5 * (reading.distance + log_determinant)
 
 
 @helper
-def _add_outer(
-    factor: Pointer,
-    unexplained: Pointer,
-    precision: Pointer,
-    innovation: Pointer,
-    amount: float,
-    size: int,
-    gain: Pointer,
+def _add_missing(
+    factor: Span, blocks: int, record: Span, vectors: tuple[Span, Span, Span], variance: Span, amount: float, room: Span
 ) -> None:
-    """Add `amount` times an outer product to a block's covariance, in O(size²)."""
-    compile_small()
-    fill(gain, 0.0, size)
-    inverse = 1 / amount
-    for i in range(size):
-        new = innovation[i]
-        unexplained[i] += amount * new * new
-        inverse += new * new * precision[i]
-        amount = 1 / inverse
-        pull = new * precision[i] * amount
-        coefficients = at(factor, _triangle(i))
-        for j in range(i):
-            coefficients[j] -= new * gain[j]
-            gain[j] += pull * coefficients[j]
-        gain[i] = pull
+    """Put a group's missing values at their conditional means, and add their conditional covariance."""
+    keep_apart()
+    (residual, innovation, precision), basis = vectors, F.room_left(room, blocks)
+    count, _ = _span_missing(factor, blocks, precision, record, innovation, basis)
+    for b in range(blocks):
+        is_missing = math.isnan(record[b])
+        while any_of(is_missing):
+            k = first_of(is_missing)
+            expected = innovation[b][k] - F.before_diagonal(factor, b * LANES + k, residual)
+            residual[b] = F.bounded(with_lane(residual[b], k, expected))
+            is_missing &= lane_numbers() != k
+    for k in range(count):
+        column = basis[k * blocks :]
+        F.add_outer(factor, blocks, variance, precision, column, amount, room)
+        for later in range(k + 1, count + 1):
+            F.restate(blocks, precision, column, room, basis[later * blocks :] if later < count else innovation)
+        for b in range(blocks):
+            precision[b] = min(precision[b], 1 / variance[b])
 
 
 @helper
 def spread(
-    row: Pointer,
-    cluster: Pointer,
-    record: Pointer,
-    reading: Pointer,
-    amount: float,
-    keep: float,
-    room: Pointer,
+    row: Block, cluster: Block, record: Span, reading: Block, amount: float, keep: float, scratch: Block
 ) -> None:
     """Σ ← keep · (Σ + amount · r rᵀ), for the reading's residual r.
 
     As in EM, missing values add their conditional covariance, or their variance would wither.
-    Call `refresh` afterwards.
     """
-    compile_small()
-    width, block = L.width_of(row), int(row[L.BLOCK])
-    factor, variance = L.vector(row, cluster, L.FACTOR), L.vector(row, cluster, L.VARIANCE)
-    residual, basis = L.residual_of(reading), at(room, block)
+    keep_apart()
+    blocks, group, moments, room = row.blocks, row.group, L.moments_of(cluster), L.algebra_room(row, scratch)
+    (residual, innovation, precision), variance = L.vectors_of(row, reading), L.spare_vector(row, scratch, 4)
+    for b in range(blocks):
+        variance[b] = moments[b].unexplained ** 2
     start = 0
-    while start < width:
-        size = min(block, width - start)
-        unexplained = at(L.vector(row, cluster, L.INNOVATION_VARIANCE), start)
-        precision = at(L.vector(row, cluster, L.PRECISION), start)
-        innovation = at(L.innovation_of(row, reading), start)
-        missing = 0
-        for i in range(start, start + size):
-            if math.isnan(record[i]):
-                missing += 1
-            else:
-                variance[i] = keep * (variance[i] + amount * residual[i] * residual[i])
-        if missing:
-            _span_missing(factor, precision, at(record, start), size, basis)
-            for j in range(missing):
-                _add_outer(factor, unexplained, precision, at(basis, j * size), (1 - keep) / keep, size, room)
-                # The factor has moved, so what remains to be added is put in its new terms.
-                for later in range(j + 1, missing + 1):
-                    target = at(basis, later * size) if later < missing else innovation
-                    _restate(target, at(basis, j * size), precision, (1 - keep) / keep, size)
-                for i in range(size):
-                    if precision[i] * unexplained[i] > 1:
-                        precision[i] = 1 / unexplained[i]
-        _add_outer(factor, unexplained, precision, innovation, amount, size, room)
-        for i in range(size):
-            unexplained[i] *= keep
-        start, factor = start + block, at(factor, _triangle(block))
-
-
-@helper
-def _restate(target: Pointer, added: Pointer, precision: Pointer, amount: float, size: int) -> None:
-    """Turn innovations under the factor before `_add_outer` into innovations under the one after."""
-    inverse, carried = 1 / amount, 0.0
-    for i in range(size):
-        target[i] -= added[i] * carried
-        inverse += added[i] * added[i] * precision[i]
-        carried += added[i] * precision[i] / inverse * target[i]
-
-
-@helper
-def conditional(row: Pointer, cluster: Pointer, reading: Pointer, feature: int) -> tuple[float, float]:
-    """A feature's residual from what all the others predict for it, and that residual's variance."""
-    block = int(row[L.BLOCK])
-    start, j = feature - feature % block, feature % block
-    factor = at(L.vector(row, cluster, L.FACTOR), feature // block * _triangle(block))
-    precision = at(L.vector(row, cluster, L.PRECISION), start)
-    innovation = at(L.innovation_of(row, reading), start)
-    pull, stiffness = precision[j] * innovation[j], precision[j]
-    for i in range(j + 1, min(block, L.width_of(row) - start)):
-        coefficient = factor[_triangle(i) + j]
-        pull += coefficient * precision[i] * innovation[i]
-        stiffness += coefficient * precision[i] * coefficient
-    return (pull / stiffness, 1 / stiffness) if stiffness else (0.0, math.inf)
+    while start < blocks:
+        factor = L.factor_of(row, cluster, start)
+        if _has_missing(record[start:], group):
+            vectors = residual[start:], innovation[start:], precision[start:]
+            _add_missing(factor, group, record[start:], vectors, variance[start:], (1 - keep) / keep, room)
+        F.add_outer(factor, group, variance[start:], precision[start:], innovation[start:], amount, room)
+        start += group
+    for b in range(blocks):
+        own = moments[b]
+        own.unexplained = deviation_for(keep * variance[b])
+        only(own, ~math.isnan(record[b])).deviation = deviation_for(
+            keep * (own.deviation**2 + amount * residual[b] ** 2)
+        )

@@ -1,85 +1,110 @@
-"""Where things are in a stream's state, which is one row of float64 that describes itself.
+"""Where things are in a stream's state, which is one row that describes itself, and in the scratch space.
 
-    row     = header, feature vectors, `SLOTS` clusters, a buffer of `PLACES` records
-    cluster = header, cluster vectors, the factor
+    row     = ROW, a FEATURE for each block of features, `slots` clusters, a buffer of `places` records
+    cluster = CLUSTER, MOMENTS for each block, a factor for each group of blocks
+    scratch = SCRATCH, the record, a reading for each slot, spare room
+    reading = READING, three vectors
 
-The functions that find things take an array or a pointer, and return a pointer.
+Python holds a row or a scratch space as an array of float64, for its alignment. Compiled code knows each of the four
+by its first record. A vector is a span with lanes for each block. Spreads are kept as standard deviations, since
+their squares would not fit a float32.
 """
-
-import math
 
 import numpy as np
 
-from driftline_models.mixture.compiled import Pointer, at, helper
+from driftline_models.lanes import LANES, TRUTH, Block, Span, block_of, blocks_for, eights, inline, view
+from driftline_models.mixture.factor import size_of
 
 FREE_SLOTS = 4  # clusters that a stream can hold when their number is not given
 MAX_CLUSTERS = 64
-FULL_WIDTH = 48  # up to here, every pair of features has a covariance
-WIDE_BLOCK = 8  # beyond it, only the pairs within each run of this many features
+FULL_WIDTH = 48  # up to here, every pair of features has a covariance; beyond it, only the pairs within a block
 STRANGER_PLACES = 8  # records that found a cluster; they wait at the buffer's end
 
-# The row's header. First, what never changes:
-WIDTH = 0
-BLOCK = 1  # features per diagonal block of the covariance
-SLOTS = 2
-STRIDE = 3  # length of a cluster
-PLACES = 4  # records in the buffer
-IS_EXACT = 5  # the number of clusters was given
-HALF_LIFE = 6  # seconds; 0 if each cluster finds its own rate
-# Then what does:
-LEARNED = 7  # records learned
-NEXT_ID = 8  # 0 during warm-up
-CLOCK = 9
-STRAYS = 10  # consecutive times far from the clock
-STRANGERS = 11  # buffered records that fit no cluster
-CREDIT = 12  # learning weight gathered towards the next buffered record
-SAMPLED = 13  # records towards the next review; negative while resting
-PATIENCE = 14  # the length of the last rest
-FORESIGHT = 15  # the sampled records' log-likelihood before they were learned
-UNDER_REVIEW = 16  # id of the cluster being sampled
-LOOKS = 17  # consecutive reviews that found parts in it
-WAITED = 18  # records of other clusters meanwhile
-STRANGER_CREDIT = 19  # as CREDIT, for records that fit no cluster
-SETTLED = 20  # features that the clusters model; limits go by this, so that an empty column changes nothing
-ROW_HEADER = 21
+_SETTINGS = [
+    ("width", "i4"),
+    ("blocks", "i4"),
+    ("stride", "i4"),  # bytes of a cluster
+    ("places", "u2"),  # records in the buffer
+    ("slots", "u1"),
+    ("group", "u1"),  # blocks whose features all have covariances with one another
+    ("half_life", "f8"),  # seconds; 0 if each cluster finds its own rate
+    ("is_exact", "u1"),  # the number of clusters was given
+]
+SETTINGS_BYTES = np.dtype(_SETTINGS).itemsize
+ROW = np.dtype(
+    [
+        *_SETTINGS,
+        ("strays", "u1"),  # consecutive times far from the clock
+        ("strangers", "u1"),  # buffered records that fit no cluster
+        ("looks", "u1"),  # consecutive reviews that found parts in the cluster under review
+        ("settled", "i4"),  # features that the clusters model; limits go by this, so an empty column changes nothing
+        ("learned", "i8"),  # records
+        ("next_id", "i8"),  # 0 during warm-up
+        ("clock", "f8"),
+        ("weight", "f8"),  # of all clusters, between records
+        ("credit", "f8", (2,)),  # learning weight gathered towards the next buffered record: a member, or a stranger
+        ("foresight", "f8"),  # the sampled records' log-likelihood before they were learned
+        ("under_review", "i8"),  # id of the cluster being sampled
+        ("sampled", "i4"),  # records towards the next review; negative while resting
+        ("patience", "u2"),  # the length of the last rest
+        ("waited", "u2"),  # records of other clusters during the review
+    ]
+)
+FEATURE = block_of(
+    [
+        ("last", "f8"),  # the latest value
+        ("origin", "f8", 2),  # the buffer holds distances from here: for a sample, and for strangers
+        ("step", "f4"),  # the smallest change seen, or 0
+        ("seen", "u1"),  # values, until it settles
+        ("is_settled", TRUTH),  # enough values have been seen for the clusters to model the feature
+    ]
+)
+CLUSTER = np.dtype(
+    [
+        ("weight", "f8"),  # decayed count of records; 0 marks an empty slot
+        ("support", "f8"),  # records that the covariance rests on
+        ("id", "i8"),
+        ("age", "f4"),  # records learned, not decayed
+        ("rate", "f4"),  # the part of a residual by which the mean moves, when that is found
+    ]
+)
+MOMENTS = block_of(
+    [
+        ("mean", "f8"),
+        ("deviation", "f4"),
+        ("unexplained", "f4"),  # the standard deviation of the innovation; `gaussian` explains it
+        ("velocity", "f4"),  # movement of the mean per record of this cluster
+        ("bias", "f4"),  # fading sum of innovations
+    ]
+)
 
-# Feature vectors.
-LAST = 0  # the latest value
-STEP = 1  # the smallest change seen, or 0
-IS_SETTLED = 2  # enough values have been seen for the clusters to model the feature
-FEATURE_VECTORS = 3
-
-# A cluster's header.
-WEIGHT = 0  # decayed count of records; 0 marks an empty slot
-ID = 1
-AGE = 2  # records learned, not decayed
-SUPPORT = 3  # records that the covariance rests on
-RATE = 4  # the part of a residual by which the mean moves, when that is found
-LOG_DETERMINANT = 5
-CLUSTER_HEADER = 6
-
-# Cluster vectors. The factor follows them; `gaussian` explains it.
-MEAN = 0
-VARIANCE = 1
-VELOCITY = 2  # movement of the mean per record of this cluster
-BIAS = 3  # fading sum of innovations
-INNOVATION_VARIANCE = 4
-PRECISION = 5  # 1 / floored innovation variance; 0 for a feature that has not settled
-FACTOR = 6
-
-# Scratch space holds a reading of the record for each slot, then the record, then spare room.
-DISTANCE = 0  # squared Mahalanobis distance over the features present
-LOG_DENSITY = 1  # log of weight times density, up to a constant
-POSTERIOR = 2
-PRESENT = 3  # in the first reading: features that count towards the distances
-BEST = 4  # in the first reading: the likeliest slot
-READING_HEADER = 5
+# Each header in the scratch space takes the room of one block of a vector.
+SCRATCH = np.dtype(
+    [
+        ("present", "i8"),  # features that count towards the distances
+        ("best", "i8"),  # the likeliest slot
+    ]
+)
+READING = np.dtype(
+    [
+        ("distance", "f8"),  # squared Mahalanobis distance over the features present
+        ("log_density", "f8"),  # log of weight times density, up to a constant
+        ("posterior", "f8"),
+    ]
+)
+_ROW, _FEATURE, _CLUSTER = ROW.itemsize, FEATURE.itemsize, CLUSTER.itemsize
+_SPARE_VECTORS = 5
 
 
-@helper
+@inline
 def warm_up(clusters: int) -> int:
     """The records that classical EM starts a stream on."""
     return max(32, 16 * clusters)
+
+
+@inline
+def _algebra_blocks(group: int) -> int:
+    return (group * LANES + 2) * group + LANES
 
 
 def new_row(width: int, clusters: int | None = None, half_life: float | None = None) -> np.ndarray:
@@ -88,107 +113,131 @@ def new_row(width: int, clusters: int | None = None, half_life: float | None = N
         raise ValueError(f"clusters is {clusters!r}; give 1 to {MAX_CLUSTERS}, or none to have them found.")
     if half_life is not None and not half_life > 0:
         raise ValueError(f"half_life is {half_life!r}; give a positive number, or none to have it found.")
-    block = max(width, 1) if width <= FULL_WIDTH else WIDE_BLOCK
-    slots = clusters or FREE_SLOTS
-    stride = CLUSTER_HEADER + FACTOR * width + math.ceil(width / block) * math.comb(block, 2)
+    blocks, slots = blocks_for(width), clusters or FREE_SLOTS
+    group = max(blocks, 1) if width <= FULL_WIDTH else 1
+    stride = _CLUSTER + blocks * MOMENTS.itemsize + 4 * (blocks // group) * size_of(group)
     places = 48 * clusters if clusters and not half_life else warm_up(clusters or 1)
-    row = np.zeros(ROW_HEADER + (FEATURE_VECTORS + places) * width + slots * stride)
-    row[:LEARNED] = width, block, slots, stride, places, clusters is not None, half_life or 0
-    row[len(row) - places * width :] = np.nan
-    return row
+    head = np.array([(width, blocks, stride, places, slots, group, half_life or 0, clusters is not None)], _SETTINGS)
+    # Buffered records are not padded, apart from the last.
+    buffer = np.full(places * width + (-width % LANES + 1) // 2 * 2, np.nan, np.float32)
+    state = head.tobytes().ljust(_ROW + blocks * _FEATURE + slots * stride, b"\0") + buffer.tobytes()
+    return np.frombuffer(state).copy()
+
+
+def head_of(row: np.ndarray) -> np.void:
+    """A view, from Python."""
+    return row.view(np.uint8)[:_ROW].view(ROW)[0]
 
 
 def new_scratch(row: np.ndarray) -> np.ndarray:
     """Working memory for rows of this shape. It carries a record from `assign` to `learn`."""
-    width, block, slots, stride, places = row[:IS_EXACT].astype(int).tolist()
-    readings = slots * (READING_HEADER + 2 * width)
-    return np.zeros(readings + 4 * width + block * (block + 1) + slots * stride + (slots + 3) * places)
+    _, blocks, stride, places, slots, group = head_of(row).item()[:6]
+    lines = 1 + blocks + slots * (1 + 3 * blocks) + _SPARE_VECTORS * blocks + _algebra_blocks(group)
+    return np.zeros(lines * LANES + slots * stride // 8 + (slots + 3) * places)
 
 
-@helper
-def width_of(row: Pointer) -> int:
-    return int(row[WIDTH])
+@inline
+def row_in(memory: Span) -> Block:
+    return view(memory, ROW)[0]
 
 
-@helper
-def slots_of(row: Pointer) -> int:
-    return int(row[SLOTS])
+@inline
+def features_of(row: Block) -> Span:
+    return view(view(row, np.uint8)[_ROW:], FEATURE)
 
 
-@helper
-def tied_features(row: Pointer) -> float:
-    """The most features that one block of the covariance ties together."""
-    return min(row[SETTLED], row[BLOCK])
+@inline
+def following(row: Block, cluster: Block, count: int) -> Block:
+    return view(view(cluster, np.uint8)[count * row.stride :], CLUSTER)[0]
 
 
-@helper
-def feature_vector(row: Pointer, which: int) -> Pointer:
-    return at(row, ROW_HEADER + which * width_of(row))
+@inline
+def cluster_at(row: Block, slot: int) -> Block:
+    return following(row, view(features_of(row)[row.blocks :], CLUSTER)[0], slot)
 
 
-@helper
-def cluster_at(row: Pointer, slot: int) -> Pointer:
-    return at(row, ROW_HEADER + FEATURE_VECTORS * width_of(row) + slot * int(row[STRIDE]))
+@inline
+def moments_of(cluster: Block) -> Span:
+    return view(view(cluster, np.uint8)[_CLUSTER:], MOMENTS)
 
 
-@helper
-def total_weight(row: Pointer) -> float:
+@inline
+def factor_of(row: Block, cluster: Block, start: int) -> Span:
+    """That of the group that starts at a block."""
+    return view(moments_of(cluster)[row.blocks :], np.float32)[start * row.group * size_of(1) :]
+
+
+@inline
+def buffer_at(row: Block, place: int) -> Span:
+    """A vector whose lanes beyond the last feature belong to the next record."""
+    return eights(view(cluster_at(row, row.slots), np.float32)[place * row.width :])
+
+
+@inline
+def tied_features(row: Block) -> int:
+    """The most features that the covariance ties together."""
+    return min(row.settled, row.group * LANES)
+
+
+@inline
+def total_weight(row: Block) -> float:
     total = 0.0
-    for slot in range(slots_of(row)):
-        total += cluster_at(row, slot)[WEIGHT]
+    for slot in range(row.slots):
+        total += cluster_at(row, slot).weight
     return total
 
 
-@helper
-def vector(row: Pointer, cluster: Pointer, which: int) -> Pointer:
-    return at(cluster, CLUSTER_HEADER + which * width_of(row))
+@inline
+def scratch_in(memory: Span) -> Block:
+    return view(memory, SCRATCH)[0]
 
 
-@helper
-def buffered(row: Pointer, place: int) -> Pointer:
-    return at(cluster_at(row, slots_of(row)), place * width_of(row))
+@inline
+def _behind(header: Block) -> Span:
+    return eights(view(header, np.float64))[1:]
 
 
-@helper
-def reading_at(row: Pointer, scratch: Pointer, slot: int) -> Pointer:
-    return at(scratch, slot * (READING_HEADER + 2 * width_of(row)))
+@inline
+def record_in(scratch: Block) -> Span:
+    return _behind(scratch)
 
 
-@helper
-def residual_of(reading: Pointer) -> Pointer:
-    """The record less the cluster's mean. A missing value stands at its conditional mean."""
-    return at(reading, READING_HEADER)
+@inline
+def reading_at(row: Block, scratch: Block, slot: int) -> Block:
+    return view(_behind(scratch)[row.blocks + slot * (1 + 3 * row.blocks) :], READING)[0]
 
 
-@helper
-def innovation_of(row: Pointer, reading: Pointer) -> Pointer:
-    return at(reading, READING_HEADER + width_of(row))
+@inline
+def vectors_of(row: Block, reading: Block) -> tuple[Span, Span, Span]:
+    """The record less the cluster's mean, the innovations, and 1 / their variances or 0 if they have not settled."""
+    return _behind(reading), _behind(reading)[row.blocks :], _behind(reading)[2 * row.blocks :]
 
 
-@helper
-def record_in(row: Pointer, scratch: Pointer) -> Pointer:
-    return reading_at(row, scratch, slots_of(row))
+@inline
+def spare_vector(row: Block, scratch: Block, which: int) -> Span:
+    """`gaussian` overwrites the last of five."""
+    return eights(view(reading_at(row, scratch, row.slots), np.float64))[which * row.blocks :]
 
 
-@helper
-def algebra_room(row: Pointer, scratch: Pointer) -> Pointer:
-    """Room for `BLOCK` + 1 vectors of `BLOCK` values."""
-    return at(record_in(row, scratch), width_of(row))
+@inline
+def algebra_room(row: Block, scratch: Block) -> Span:
+    """Room for `factor`, and for a vector of a group for each of its features."""
+    return spare_vector(row, scratch, _SPARE_VECTORS)
 
 
-@helper
-def feature_room(row: Pointer, scratch: Pointer) -> Pointer:
-    """Room for three vectors of `WIDTH` values."""
-    return at(algebra_room(row, scratch), int(row[BLOCK] * (row[BLOCK] + 1)))
+@inline
+def spare_cluster(row: Block, scratch: Block) -> Block:
+    """The first of `slots`."""
+    return view(algebra_room(row, scratch)[_algebra_blocks(row.group) :], CLUSTER)[0]
 
 
-@helper
-def cluster_room(row: Pointer, scratch: Pointer) -> Pointer:
-    """Room for `SLOTS` clusters."""
-    return at(feature_room(row, scratch), 3 * width_of(row))
-
-
-@helper
-def members_of(row: Pointer, scratch: Pointer, slot: int) -> Pointer:
+@inline
+def members_of(row: Block, scratch: Block, slot: int) -> Span:
     """How far each buffered record belongs to a slot. Three spare lists follow the last slot's."""
-    return at(cluster_room(row, scratch), int(row[SLOTS] * row[STRIDE] + slot * row[PLACES]))
+    return view(following(row, spare_cluster(row, scratch), row.slots), np.float64)[slot * row.places :]
+
+
+@inline
+def copy_clusters(row: Block, target: Block, source: Block, count: int) -> None:
+    for i in range(count * row.stride // 8):
+        view(target, np.int64)[i] = view(source, np.int64)[i]

@@ -2,10 +2,13 @@
 
 import math
 
+import numpy as np
+
+from driftline_models.lanes import LANES, Block, Lanes, Span, broadcast, inline, sum_of, view, where
 from driftline_models.mixture import layout as L
-from driftline_models.mixture.compiled import Pointer, at, compile_small, fill, helper
-from driftline_models.mixture.features import column_moments
-from driftline_models.mixture.gaussian import variance_floor
+from driftline_models.mixture.buffer import column_moments, value_at
+from driftline_models.mixture.compiled import compile_small, fill, helper
+from driftline_models.mixture.gaussian import rounding_variance
 
 SMALLEST_PART = 3
 SEEKING_ROUNDS = 3  # rounds that seek the principal axis, before those that move the two means
@@ -13,60 +16,77 @@ ROUNDS = 7
 
 
 @helper
-def _local_spread(row: Pointer, feature: int, count: int) -> float:
+def _local_spread(row: Block, b: int, count: int) -> Lanes:
     """A standard deviation judged from near neighbours, which the gaps between modes do not add to."""
     compile_small()
-    total = 0.0
+    total = broadcast(0.0)
     for place in range(count):
-        value, nearest, second = L.buffered(row, place)[feature], math.inf, math.inf
+        nearest = second = broadcast(math.inf)
         for other in range(count):
-            apart = abs(L.buffered(row, other)[feature] - value)
-            if other != place and apart < second:
-                nearest, second = min(nearest, apart), max(nearest, apart)
-        total += second if second < math.inf else 0.0
+            if other != place:
+                apart = abs(L.buffer_at(row, other)[b] - L.buffer_at(row, place)[b])
+                nearest, second = min(nearest, apart), min(second, max(apart, nearest))
+        total += where(second < math.inf, second, 0.0)
     return total / 5  # about what the distances add up to in a standard Gaussian
 
 
+@inline
+def _vectors(row: Block, scratch: Block) -> tuple[Span, Span, Span, Span]:
+    """The features' scales, the axis from which every search starts, a part's centre, and its axis."""
+    first, blocks = L.spare_vector(row, scratch, 0), row.blocks
+    return first, first[blocks:], first[2 * blocks :], first[3 * blocks :]
+
+
 @helper
-def _set_scales(row: Pointer, count: int, scratch: Pointer) -> None:
+def _set_scales(row: Block, count: int, scratch: Block) -> None:
     """Scale each feature by its spread within modes, so that one with modes outweighs many without."""
     compile_small()
-    everyone, scale = L.members_of(row, scratch, 0), L.feature_room(row, scratch)
-    for i in range(L.width_of(row)):
-        _, mean, variance = column_moments(row, i, count, everyone)
-        if variance > 0 and not row[L.IS_EXACT]:
-            local = _local_spread(row, i, count) ** 2 + 12 * variance_floor(row, mean, i)
-            variance *= min(max(2 * local / variance, 1e-3), 1.0) ** 2
-        scale[i] = L.feature_vector(row, L.IS_SETTLED)[i] / math.sqrt(variance + variance_floor(row, mean, i))
+    scale, first_axis, _, _ = _vectors(row, scratch)
+    for i in range(row.blocks * LANES):
+        view(first_axis, np.float64)[i] = 1 + math.sin(i * i)  # any that data are unlikely to be orthogonal to
+    for b in range(row.blocks):
+        feature = L.features_of(row)[b]
+        _, mean, variance = column_moments(row, b, count, L.members_of(row, scratch, 0))
+        floor = rounding_variance(feature.step, mean)
+        if not row.is_exact:
+            local = _local_spread(row, b, count) ** 2 + 12 * floor
+            variance *= min(1.0, max(2 * local / variance, 1e-3)) ** 2
+        scale[b] = where(feature.is_settled, 1 / math.sqrt(variance + floor), 0.0)
+        first_axis[b] *= feature.is_settled
+
+
+@inline
+def _scaled(row: Block, place: int, b: int, centre: Span, scale: Span) -> Lanes:
+    """A missing value is at the centre."""
+    value = value_at(row, place, b)
+    return where(math.isnan(value), 0.0, (value - centre[b]) * scale[b])
 
 
 @helper
-def _bisect(row: Pointer, count: int, members: Pointer, scratch: Pointer) -> tuple[float, float]:
+def _bisect(row: Block, count: int, members: Span, scratch: Block) -> tuple[float, float]:
     """Split `members` in two, and leave one part in the first spare list.
 
     Return the sum of squares that the split removes, and its clearness: the squared gap between the
     parts in their own standard deviations, over what two-means finds in one Gaussian once in 100 times.
     """
     compile_small()
-    width, slots, scale = L.width_of(row), L.slots_of(row), L.feature_room(row, scratch)
-    part, along = L.members_of(row, scratch, slots), L.members_of(row, scratch, slots + 1)
-    centre, axis = at(scale, width), at(scale, 2 * width)
-    for i in range(width):
-        centre[i] = column_moments(row, i, count, members)[1]
-        axis[i] = 1 + math.sin(i * i) if scale[i] else 0.0  # any start that data are unlikely to be orthogonal to
+    blocks, (scale, first_axis, centre, axis) = row.blocks, _vectors(row, scratch)
+    part, along = L.members_of(row, scratch, row.slots), L.members_of(row, scratch, row.slots + 1)
+    for b in range(blocks):
+        centre[b], axis[b] = column_moments(row, b, count, members)[1], first_axis[b]
     cut = between = within = size = total = 0.0
     for step in range(ROUNDS):
-        length, rounding = 1e-300, 0.0
-        for i in range(width):
-            length += axis[i] * axis[i]
-            rounding += axis[i] * axis[i] * (scale[i] * scale[i] * variance_floor(row, centre[i], i))
+        lengths = roundings = broadcast(0.0)
+        for b in range(blocks):
+            lengths += axis[b] ** 2
+            roundings += axis[b] ** 2 * (scale[b] ** 2 * rounding_variance(L.features_of(row)[b].step, centre[b]))
+        length, rounding = sum_of(lengths) + 1e-300, sum_of(roundings)
         total = size = moment = squares = 0.0
         for place in range(count):
-            values, position = L.buffered(row, place), 0.0
-            for i in range(width if members[place] else 0):
-                if not math.isnan(values[i]):
-                    position += (values[i] - centre[i]) * scale[i] * axis[i]
-            along[place] = position = position / math.sqrt(length)
+            terms = broadcast(0.0)
+            for b in range(blocks if members[place] else 0):
+                terms += _scaled(row, place, b, centre, scale) * axis[b]
+            along[place] = position = sum_of(terms) / math.sqrt(length)
             part[place] = members[place] if position > cut else 0.0
             total, size = total + members[place], size + part[place]
             moment, squares = moment + part[place] * position, squares + position * position
@@ -76,35 +96,35 @@ def _bisect(row: Pointer, count: int, members: Pointer, scratch: Pointer) -> tup
         within = max(squares - between, total * rounding / length)
         is_seeking = step < SEEKING_ROUNDS
         cut = 0.0 if is_seeking else (moment / size - moment / (total - size)) / 2
-        fill(axis, 0.0, width)
-        for place in range(count):
-            values, pull = L.buffered(row, place), along[place] if is_seeking else part[place]
-            for i in range(width if pull else 0):
-                if not math.isnan(values[i]):
-                    axis[i] += pull * (values[i] - centre[i]) * scale[i]
+        pulls = along if is_seeking else part
+        for b in range(blocks):
+            terms = broadcast(0.0)
+            for place in range(count):
+                terms += pulls[place] * _scaled(row, place, b, centre, scale)
+            axis[b] = terms
     if min(size, total - size) < SMALLEST_PART:
         return between, 0.0
     gap = between / within * total * total / (size * (total - size))
-    return between, gap / (12 + (250 + 12 * row[L.SETTLED]) / total)
+    return between, gap / (12 + (250 + 12 * row.settled) / total)
 
 
 @helper
-def _add(target: Pointer, left: Pointer, right: Pointer, sign: float, count: int) -> None:
+def _add(target: Span, left: Span, right: Span, sign: float, count: int) -> None:
     for place in range(count):
         target[place] = left[place] + sign * right[place]
 
 
 @helper
-def partition(row: Pointer, count: int, clearness: float, scratch: Pointer) -> int:
+def partition(row: Block, count: int, clearness: float, scratch: Block) -> int:
     """List a part of the first `count` records for each slot, and return the number of parts.
 
     Parts whose gap is less clear than `clearness` are joined again. Splitting first, however unclear
     it is, finds modes that stand in a row.
     """
     compile_small()
-    slots = L.slots_of(row)
+    slots = row.slots
     spare, both = L.members_of(row, scratch, slots), L.members_of(row, scratch, slots + 2)
-    fill(L.members_of(row, scratch, 0), 0.0, slots * int(row[L.PLACES]))
+    fill(L.members_of(row, scratch, 0), 0.0, slots * row.places)
     fill(L.members_of(row, scratch, 0), 1.0, count)
     _set_scales(row, count, scratch)
     parts = 1

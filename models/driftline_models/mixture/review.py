@@ -5,10 +5,12 @@ Learning record by record cannot leave a poor local optimum, or see that one clu
 
 import math
 
+from driftline_models.lanes import Block
 from driftline_models.mixture import layout as L
-from driftline_models.mixture.compiled import Pointer, at, compile_small, copy, helper
+from driftline_models.mixture.buffer import first_stranger, store
+from driftline_models.mixture.compiled import compile_small, helper
 from driftline_models.mixture.em import fit, maximise
-from driftline_models.mixture.features import settle, store
+from driftline_models.mixture.features import settle
 from driftline_models.mixture.lifecycle import christen, lightest, separation
 from driftline_models.mixture.partition import partition
 
@@ -21,110 +23,111 @@ OVERFIT = 1.25  # log-likelihood per parameter that a fresh fit must gain; Akaik
 
 
 @helper
-def warm_up_length(row: Pointer) -> int:
-    return L.warm_up(L.slots_of(row) if row[L.IS_EXACT] else 1)
+def warm_up_length(row: Block) -> int:
+    return L.warm_up(row.slots if row.is_exact else 1)
 
 
 @helper
-def start(row: Pointer, scratch: Pointer) -> None:
+def start(row: Block, scratch: Block) -> None:
     """End the warm-up: classical EM on the buffered records."""
     compile_small()
-    for feature in range(L.width_of(row)):
-        settle(row, feature, L.members_of(row, scratch, 0))
+    for b in range(row.blocks):
+        settle(row, b, L.members_of(row, scratch, 0))
     count = warm_up_length(row)
-    parts = partition(row, count, 0.0 if row[L.IS_EXACT] else CLEAR_AT_ONCE, scratch)
-    clusters = L.slots_of(row) if row[L.IS_EXACT] else parts
+    parts = partition(row, count, 0.0 if row.is_exact else CLEAR_AT_ONCE, scratch)
+    clusters = row.slots if row.is_exact else parts
     fit(row, count, clusters, scratch)
     for slot in range(clusters):
         christen(row, L.cluster_at(row, slot))
 
 
 @helper
-def _rest(row: Pointer, has_news: bool, records: int) -> None:
+def _rest(row: Block, has_news: bool, records: int) -> None:
     """Put off the next review: briefly after one that found something, else twice as long as before."""
-    row[L.PATIENCE] = 1.0 if has_news else min(2 * row[L.PATIENCE] + 1, LONGEST_REST)
-    row[L.SAMPLED], row[L.FORESIGHT], row[L.WAITED] = -row[L.PATIENCE] * records, 0.0, 0.0
+    row.patience = 1 if has_news else min(2 * row.patience + 1, LONGEST_REST)
+    row.sampled, row.foresight, row.waited = -row.patience * records, 0.0, 0
 
 
 @helper
-def _inherit(row: Pointer, kept: Pointer, scratch: Pointer) -> None:
+def _inherit(row: Block, kept: Block, scratch: Block) -> None:
     """Give each fresh cluster the id, age and velocity of a kept one, the closest pair first."""
     compile_small()
-    slots = L.slots_of(row)
+    slots = row.slots
     for slot in range(slots):
-        L.cluster_at(row, slot)[L.ID] = -1.0
+        L.cluster_at(row, slot).id = -1
     for _ in range(slots):
         heir, old, least = kept, kept, math.inf
         for slot in range(slots):
             for kept_slot in range(slots):
-                fresh, other = L.cluster_at(row, slot), at(kept, kept_slot * int(row[L.STRIDE]))
-                if fresh[L.ID] < 0 <= other[L.ID]:
+                fresh, other = L.cluster_at(row, slot), L.following(row, kept, kept_slot)
+                if fresh.id < 0 <= other.id:
                     gap = separation(row, fresh, other, scratch)
                     if gap < least:
                         heir, old, least = fresh, other, gap
-        heir[L.ID], heir[L.AGE], old[L.ID] = old[L.ID], old[L.AGE], -1.0
-        copy(L.vector(row, heir, L.VELOCITY), L.vector(row, old, L.VELOCITY), L.width_of(row))
+        heir.id, heir.age, old.id = old.id, old.age, -1
+        for b in range(row.blocks):
+            L.moments_of(heir)[b].velocity = L.moments_of(old)[b].velocity
 
 
 @helper
-def sample_for_refit(row: Pointer, log_density: float, scratch: Pointer) -> None:
+def sample_for_refit(row: Block, log_density: float, scratch: Block) -> None:
     """With a given number of clusters: buffer the record, and adopt a fresh fit if it is clearly better."""
     compile_small()
-    places, slots, stride = int(row[L.PLACES]), L.slots_of(row), int(row[L.STRIDE])
-    if row[L.SAMPLED] >= 0:
-        store(row, int(row[L.SAMPLED]), L.record_in(row, scratch))
-        row[L.FORESIGHT] += log_density
-    row[L.SAMPLED] += 1
-    if row[L.SAMPLED] < places:
+    places, slots = row.places, row.slots
+    if row.sampled >= 0:
+        store(row, row.sampled, L.record_in(scratch), L.cluster_at(row, scratch.best))
+        row.foresight += log_density
+    row.sampled += 1
+    if row.sampled < places:
         return
-    kept = L.cluster_room(row, scratch)
-    copy(kept, L.cluster_at(row, 0), slots * stride)
+    kept = L.spare_cluster(row, scratch)
+    L.copy_clusters(row, kept, L.cluster_at(row, 0), slots)
     partition(row, places, 0.0, scratch)
-    parameters = slots * (1 + row[L.SETTLED] * (L.tied_features(row) + 3) / 2)
-    is_better = fit(row, places, slots, scratch) > row[L.FORESIGHT] + OVERFIT * parameters
+    parameters = slots * (1 + row.settled * (L.tied_features(row) + 3) / 2)
+    is_better = fit(row, places, slots, scratch) > row.foresight + OVERFIT * parameters
     if is_better:
         _inherit(row, kept, scratch)
     else:
-        copy(L.cluster_at(row, 0), kept, slots * stride)
+        L.copy_clusters(row, L.cluster_at(row, 0), kept, slots)
     _rest(row, is_better, places)
 
 
 @helper
-def sample_for_split(row: Pointer, slot: int, scratch: Pointer) -> None:
+def sample_for_split(row: Block, slot: int, scratch: Block) -> None:
     """Buffer records of one cluster, and split it if they fall into clear parts twice running."""
     compile_small()
-    cluster, count = L.cluster_at(row, slot), int(row[L.PLACES]) - L.STRANGER_PLACES
-    if row[L.SAMPLED] <= 0 and not row[L.LOOKS]:
-        row[L.UNDER_REVIEW] = cluster[L.ID]  # so clusters are reviewed as often as they are used
-    if cluster[L.ID] != row[L.UNDER_REVIEW]:
-        row[L.WAITED] += 1
-        if row[L.WAITED] > LONGEST_WAIT:
-            row[L.LOOKS] = 0.0
+    cluster, count = L.cluster_at(row, slot), first_stranger(row)
+    if row.sampled <= 0 and not row.looks:
+        row.under_review = cluster.id  # so clusters are reviewed as often as they are used
+    if cluster.id != row.under_review:
+        row.waited += 1
+        if row.waited > LONGEST_WAIT:
+            row.looks = 0
             _rest(row, False, 0)
         return
-    sampled = int(row[L.SAMPLED])
+    sampled = row.sampled
     if sampled >= 0 and sampled % SAMPLE_EVERY == 0:
-        store(row, sampled // SAMPLE_EVERY, L.record_in(row, scratch))
-    row[L.SAMPLED] += 1
-    if row[L.SAMPLED] < count * SAMPLE_EVERY:
+        store(row, sampled // SAMPLE_EVERY, L.record_in(scratch), cluster)
+    row.sampled += 1
+    if row.sampled < count * SAMPLE_EVERY:
         return
     parts = partition(row, count, 1.0, scratch)
-    row[L.LOOKS] = row[L.LOOKS] + 1 if parts > 1 else 0.0
+    row.looks = row.looks + 1 if parts > 1 else 0
     _rest(row, parts > 1, 0 if parts > 1 else count * SAMPLE_EVERY)
-    if row[L.LOOKS] < LOOKS_TO_SPLIT:
+    if row.looks < LOOKS_TO_SPLIT:
         return
-    row[L.LOOKS] = 0.0
+    row.looks = 0
     empty = 0
-    for other in range(L.slots_of(row)):
-        empty += L.cluster_at(row, other)[L.WEIGHT] == 0
+    for other in range(row.slots):
+        empty += L.cluster_at(row, other).weight == 0
     if not empty:
         return
-    parent, stride = L.cluster_room(row, scratch), int(row[L.STRIDE])
-    copy(parent, cluster, stride)
+    parent = L.spare_cluster(row, scratch)
+    L.copy_clusters(row, parent, cluster, 1)
     for part in range(min(parts, empty + 1)):
         child = lightest(row) if part else cluster
-        copy(child, parent, stride)
+        L.copy_clusters(row, child, parent, 1)
         maximise(row, child, count, L.members_of(row, scratch, part), 0.0, scratch)
-        child[L.AGE] *= parent[L.AGE] / count
-        child[L.WEIGHT] *= parent[L.WEIGHT] / count
+        child.age *= parent.age / count
+        child.weight *= parent.weight / count
         christen(row, child)

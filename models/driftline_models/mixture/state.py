@@ -1,11 +1,13 @@
 """A stream's row from Python: reading its clusters, widening it, and running batches."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
+from driftline_models.lanes import LANES
 from driftline_models.mixture import layout as L
+from driftline_models.mixture.factor import LIMIT, places_of, size_of
+from driftline_models.mixture.gaussian import least_unexplained
 from driftline_models.mixture.step import run
 
 
@@ -20,104 +22,112 @@ class Cluster(NamedTuple):
 class _Parts(NamedTuple):
     """Views of a row."""
 
-    features: np.ndarray  # (FEATURE_VECTORS, width)
-    headers: np.ndarray  # (slots, CLUSTER_HEADER)
-    vectors: np.ndarray  # (slots, FACTOR, width)
-    factors: np.ndarray  # (slots, entries)
-    buffer: np.ndarray  # (places, width)
-    entries: tuple[np.ndarray, np.ndarray]  # the row and column of each entry of a factor
+    features: np.ndarray  # (blocks,) FEATURE
+    headers: np.ndarray  # (slots,) CLUSTER
+    moments: np.ndarray  # (slots, blocks) MOMENTS
+    factors: np.ndarray  # (slots, length) float32
+    buffer: np.ndarray  # (places, width) float32
+    group: int
 
 
 def _parts(row: np.ndarray) -> _Parts:
-    width, block, slots, stride, places = row[: L.IS_EXACT].astype(int).tolist()
-    first = L.ROW_HEADER + L.FEATURE_VECTORS * width
-    clusters = row[first : first + slots * stride].reshape(slots, stride)
-    factor = L.CLUSTER_HEADER + L.FACTOR * width
-    below, beside = (np.add.outer(np.arange(0, width, block), i).ravel() for i in np.tril_indices(block, -1))
-    used = np.count_nonzero(below < width)
+    width, blocks, stride, places, slots, group = L.head_of(row).item()[:6]
+    sizes = np.cumsum([L.ROW.itemsize, blocks * L.FEATURE.itemsize, slots * stride])
+    _, features, clusters, buffer = np.split(row.view(np.uint8), sizes)
+    sizes = np.cumsum([L.CLUSTER.itemsize, blocks * L.MOMENTS.itemsize])
+    headers, moments, factors = np.split(clusters.reshape(slots, stride), sizes, axis=1)
     return _Parts(
-        row[L.ROW_HEADER : first].reshape(L.FEATURE_VECTORS, width),
-        clusters[:, : L.CLUSTER_HEADER],
-        clusters[:, L.CLUSTER_HEADER : factor].reshape(slots, L.FACTOR, width),
-        clusters[:, factor : factor + used],
-        row[first + slots * stride :].reshape(places, width),
-        (below[:used], beside[:used]),
+        features.view(L.FEATURE),
+        headers.view(L.CLUSTER)[:, 0],
+        moments.view(L.MOMENTS),
+        factors.view(np.float32),
+        buffer.view(np.float32)[: places * width].reshape(places, width),
+        group,
     )
+
+
+def _entries(parts: _Parts) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The row, the column and the place in `factors` of each entry that is stored."""
+    size, groups = parts.group * LANES, np.arange(len(parts.features) // parts.group)[:, None]
+    rows, columns = np.tril_indices(size, -1)
+    return groups * size + rows, groups * size + columns, groups * size_of(parts.group) + places_of(rows, columns)
 
 
 def _root(parts: _Parts, slot: int) -> np.ndarray:
     """A matrix R such that the slot's covariance is R Rᵀ."""
-    precision = parts.vectors[slot, L.PRECISION]
-    factor = np.eye(len(precision))
-    factor[parts.entries] = parts.factors[slot]
-    root = np.diag(np.where(precision > 0, precision, math.inf) ** -0.5)
-    for i in range(len(precision)):  # substitution; pivoting would mix features of unlike units
+    features, moments = parts.features, parts.moments[slot]
+    floor = least_unexplained(features["step"].astype(float), moments["mean"], moments["deviation"].astype(float))
+    root = np.diag((np.maximum(moments["unexplained"], np.sqrt(floor)) * features["is_settled"]).ravel())
+    (rows, columns, places), factor = _entries(parts), np.zeros_like(root)
+    factor[rows, columns] = parts.factors[slot, places]
+    for i in range(parts.buffer.shape[1]):  # substitution; pivoting would mix features of unlike units
         root[i] -= factor[i, :i] @ root[:i]
-    return root
+    return root[: parts.buffer.shape[1]]
 
 
 def clusters_of(row: np.ndarray) -> list[Cluster]:
     """The living clusters. A feature that has not settled has a mean and a variance of 0."""
     parts, clusters = _parts(row), []
-    for slot in np.flatnonzero(parts.headers[:, L.WEIGHT]).tolist():
-        header, root = parts.headers[slot], _root(parts, slot)
-        mean = parts.vectors[slot, L.MEAN].copy()
-        clusters.append(Cluster(int(header[L.ID]), header[L.WEIGHT], header[L.RATE], mean, root @ root.T))
+    for slot in np.flatnonzero(parts.headers["weight"]).tolist():
+        (weight, _, number, _, rate), root = parts.headers[slot].item(), _root(parts, slot)
+        clusters.append(
+            Cluster(number, weight, rate, parts.moments[slot]["mean"].flatten()[: len(root)], root @ root.T)
+        )
     return clusters
 
 
 def settings_of(row: np.ndarray) -> np.ndarray:
-    """The start of a row, which is the same for all rows made with the same arguments."""
-    return row[: L.LEARNED]
+    """The first bytes of a row, which are the same for all rows made with the same arguments."""
+    return row.view(np.uint8)[: L.SETTINGS_BYTES]
 
 
 def restore(saved: np.ndarray, width: int, clusters: int | None, half_life: float | None) -> np.ndarray:
     """A saved row under another half-life. Kernels trust a row's header, so anything else is refused."""
     row = L.new_row(width, clusters, half_life)
-    if len(saved) < L.ROW_HEADER:
+    if saved.nbytes < L.ROW.itemsize:
         raise ValueError("the saved mixture is cut short.")
-    like = L.new_row(width, clusters, saved[L.HALF_LIFE] or None)
+    like = L.new_row(width, clusters, L.head_of(saved)["half_life"] or None)
     if len(saved) != len(like) or not np.array_equal(settings_of(saved), settings_of(like)):
         raise ValueError("the saved mixture is damaged, or has other features or clusters.")
-    kept = min(len(row), len(saved))
-    row[L.LEARNED : kept] = saved[L.LEARNED : kept]
+    kept = slice(L.SETTINGS_BYTES, min(row.nbytes, saved.nbytes))
+    row.view(np.uint8)[kept] = saved.view(np.uint8)[kept]
     if len(row) != len(saved):  # the buffer has another length, so a sample in progress starts again
-        row[L.SAMPLED] = row[L.FORESIGHT] = 0
+        L.head_of(row)["sampled"] = L.head_of(row)["foresight"] = 0
     return row
 
 
 def widen(row: np.ndarray, width: int) -> np.ndarray:
     """A row with more features after the present ones, which keeps what was learned."""
-    known = int(row[L.WIDTH])
-    wider = L.new_row(width, int(row[L.SLOTS]) if row[L.IS_EXACT] else None, row[L.HALF_LIFE] or None)
-    wider[L.LEARNED : L.ROW_HEADER] = row[L.LEARNED : L.ROW_HEADER]
+    head, kept = L.head_of(row), slice(L.SETTINGS_BYTES, L.ROW.itemsize)
+    wider = L.new_row(width, int(head["slots"]) if head["is_exact"] else None, head["half_life"] or None)
+    wider.view(np.uint8)[kept] = row.view(np.uint8)[kept]
     old, new = _parts(row), _parts(wider)
-    new.features[:, :known] = old.features
+    new.features[: head["blocks"]] = old.features
     new.headers[:] = old.headers
-    new.vectors[:, :, :known] = old.vectors
-    new.buffer[:, :known] = old.buffer
-    if row[L.BLOCK] <= wider[L.BLOCK]:
+    new.moments[:, : head["blocks"]] = old.moments
+    new.buffer[:, : head["width"]] = old.buffer
+    if old.group <= new.group:
         new.factors[:, : old.factors.shape[1]] = old.factors
     else:
-        for slot in np.flatnonzero(old.headers[:, L.WEIGHT]).tolist():
+        for slot in np.flatnonzero(old.headers["weight"]).tolist():
             _keep_blocks(_root(old, slot), new, slot)
     return wider
 
 
 def _keep_blocks(root: np.ndarray, parts: _Parts, slot: int) -> None:
     """Factor the diagonal blocks of the covariance R Rᵀ, by Gram-Schmidt on the rows of R."""
-    known, precision = len(root), parts.vectors[slot, L.PRECISION]
-    factor = np.eye(len(precision))
-    for i in np.flatnonzero(precision).tolist():
-        for j in range(i - i % L.WIDE_BLOCK, i):
-            along = root[i] @ root[j] * precision[j]
+    size = len(parts.features) * LANES
+    factor, variances = np.eye(size), np.zeros(size)
+    for i in np.flatnonzero(parts.features["is_settled"]).tolist():
+        for j in range(i - i % LANES, i):
+            along = root[i] @ root[j] / variances[j] if variances[j] else 0.0
             root[i] -= along * root[j]
             factor[i] -= along * factor[j]
-        precision[i] = 1 / (root[i] @ root[i])
-    parts.factors[slot] = factor[parts.entries]
-    parts.vectors[slot, L.INNOVATION_VARIANCE, :known] = (root * root).sum(axis=1)
-    parts.vectors[slot, L.BIAS] = 0
-    parts.headers[slot, L.LOG_DETERMINANT] = -np.log(precision[precision > 0]).sum()
+        variances[i] = root[i] @ root[i]
+    rows, columns, places = _entries(parts)
+    parts.factors[slot, places] = factor[rows, columns].clip(-LIMIT, LIMIT)
+    parts.moments[slot]["unexplained"] = np.sqrt(variances).clip(0, LIMIT).reshape(-1, LANES)
+    parts.moments[slot]["bias"] = 0
 
 
 def process(
@@ -126,7 +136,7 @@ def process(
     """Assign and learn `values[n]` in the stream `states[rows[n]]`. Return cluster ids and log-densities."""
     rows, times = np.require(rows, np.int64, ["C", "W"]), np.require(times, np.float64, ["C", "W"])
     values = np.require(values, np.float64, ["C", "W"])  # any other kind would compile the kernel again
-    expected = len(rows), int(states[0, L.WIDTH])
+    expected = len(rows), int(L.head_of(states[0])["width"])
     if values.shape != expected or times.shape != rows.shape:
         raise ValueError(f"values are {values.shape} and times {times.shape}; the rows need {expected}.")
     if len(rows) and not 0 <= rows.min() <= rows.max() < len(states):

@@ -8,12 +8,12 @@ import math
 
 import numpy as np
 
-from driftline_models.lanes import Lanes, inline, where
+from driftline_models.lanes import Block, Lanes, Span, inline, view, where
 from driftline_models.mixture import layout as L
-from driftline_models.mixture.compiled import Pointer, at, block_at, compile_small, helper, kernel
+from driftline_models.mixture.compiled import kernel
 from driftline_models.mixture.em import log_density, read
 from driftline_models.mixture.features import note_values, observe
-from driftline_models.mixture.gaussian import conditional, rounding_variance
+from driftline_models.mixture.gaussian import rounding_variance
 from driftline_models.mixture.lifecycle import hold_stranger, prune, reach
 from driftline_models.mixture.review import sample_for_refit, sample_for_split, start, warm_up_length
 from driftline_models.mixture.update import absorb, decay, farthest_pull
@@ -24,66 +24,65 @@ PRUNE_EVERY = 64  # records
 
 
 @kernel
-def assign(row: np.ndarray, values: np.ndarray, scratch: np.ndarray) -> int:
+def assign(state: Span, values: Span, memory: Span) -> int:
     """Measure a record against the stream's clusters, and return the likeliest slot. Changes no state."""
-    state, room = at(row, 0), at(scratch, 0)
-    room[L.PRESENT] = observe(state, at(values, 0), L.record_in(state, room))
-    best = read(state, room)
-    room[L.BEST] = best
-    return best
+    row, scratch = L.row_in(state), L.scratch_in(memory)
+    scratch.present = observe(row, view(values, np.float64), L.record_in(scratch))
+    scratch.best = read(row, scratch)
+    return scratch.best
 
 
-@helper
-def _is_stranger(row: Pointer, scratch: Pointer) -> bool:
-    for slot in range(L.slots_of(row)):
-        if distance(row, scratch, slot) < reach(row, scratch[L.PRESENT], L.cluster_at(row, slot)):
+@inline
+def _is_stranger(row: Block, scratch: Block) -> bool:
+    for slot in range(row.slots):
+        found = L.reading_at(row, scratch, slot).distance
+        if found < math.inf and found < reach(row, scratch.present, L.cluster_at(row, slot)):
             return False
     return True
 
 
-@helper
-def _teach(row: Pointer, weight: float, scratch: Pointer) -> None:
+@inline
+def _teach(row: Block, weight: float, scratch: Block) -> None:
     """Give the record to the clusters that it belongs to, and buffer it if it is wanted."""
-    compile_small()
-    best = int(scratch[L.BEST])
-    is_stranger = not row[L.IS_EXACT] and _is_stranger(row, scratch)
-    is_wild = distance(row, scratch, best) > farthest_pull(row)
-    foresight = log_density(row, scratch, best) if row[L.IS_EXACT] else 0.0
-    for slot in range(0 if is_stranger else L.slots_of(row)):
+    best = scratch.best
+    is_stranger = not row.is_exact and _is_stranger(row, scratch)
+    is_wild = L.reading_at(row, scratch, best).distance > farthest_pull(row)
+    foresight = log_density(row, scratch, best) if row.is_exact else 0.0
+    for slot in range(0 if is_stranger else row.slots):
         # The paper's rule is hard. With it, the boundary between overlapping clusters wanders.
-        part = 1.0 * (slot == best) if row[L.HALF_LIFE] else L.reading_at(row, scratch, slot)[L.POSTERIOR]
+        part = 1.0 * (slot == best) if row.half_life else L.reading_at(row, scratch, slot).posterior
         if part > LEAST_POSTERIOR:
             absorb(row, slot, weight * part, scratch)
     # A buffered record counts in full, so one is taken only for each whole unit of weight.
-    credit = L.STRANGER_CREDIT if is_stranger else L.CREDIT
-    row[credit] += weight
-    if row[credit] < 1:
+    row.credit[int(is_stranger)] += weight
+    if row.credit[int(is_stranger)] < 1:
         return
-    row[credit] -= 1
+    row.credit[int(is_stranger)] -= 1
     if is_stranger:
         hold_stranger(row, L.cluster_at(row, best), scratch)
-    elif not row[L.IS_EXACT]:
+    elif not row.is_exact:
         sample_for_split(row, best, scratch)
-    elif not (row[L.HALF_LIFE] or is_wild):
+    elif not (row.half_life or is_wild):
         sample_for_refit(row, foresight, scratch)
 
 
 @kernel
-def learn(row: np.ndarray, values: np.ndarray, time: float, weight: float, scratch: np.ndarray) -> None:
-    """Learn the record that `assign` has just measured, with a weight from 0 to 1. Spoils `scratch`."""
-    state, room = at(row, 0), at(scratch, 0)
+def learn(state: Span, values: Span, time: float, weight: float, memory: Span) -> None:
+    """Learn the record that `assign` has just measured, with a weight from 0 to 1. Spoils the scratch space."""
+    row, scratch = L.row_in(state), L.scratch_in(memory)
     if not weight > LEAST_LEARNING_WEIGHT:
         return
-    decay(state, time, weight)
-    if room[L.PRESENT]:
-        _teach(state, weight, room)
-    note_values(state, at(values, 0), L.members_of(state, room, 0))
-    state[L.LEARNED] += 1
-    if not is_warm(state):
-        if state[L.LEARNED] == warm_up_length(state):
-            start(state, room)
-    elif not state[L.IS_EXACT] and int(state[L.LEARNED]) % PRUNE_EVERY == 0:
-        prune(state, room)
+    decay(row, time, weight)
+    if scratch.present:
+        _teach(row, weight, scratch)
+    note_values(row, view(values, np.float64), scratch)
+    row.learned += 1
+    if not row.next_id:
+        if row.learned == warm_up_length(row):
+            start(row, scratch)
+    elif not row.is_exact and row.learned % PRUNE_EVERY == 0:
+        prune(row, scratch)
+    row.weight = L.total_weight(row)
 
 
 @kernel
@@ -98,71 +97,67 @@ def run(
     densities: np.ndarray,  # (n_records,) out: log-densities; NaN during warm-up
 ) -> None:
     """Assign each record, then learn it."""
+    memory = view(scratch, np.float64)
     for n in range(len(rows)):
-        row = states[rows[n]]
-        slot = assign(row, values[n], scratch)
-        constant = 0.5 * math.log(2 * math.pi) * scratch[L.PRESENT]
-        clusters[n] = cluster_id(row, slot)
-        densities[n] = log_density(row, scratch, slot) - constant if is_warm(row) else math.nan
-        learn(row, values[n], times[n], weight, scratch)
+        state, record = view(states[rows[n]], np.float64), view(values[n], np.float64)
+        row, slot = L.row_in(state), assign(state, record, memory)
+        constant = 0.5 * math.log(2 * math.pi) * present_features(memory)
+        clusters[n] = cluster_id(state, slot)
+        densities[n] = log_density(row, L.scratch_in(memory), slot) - constant if row.next_id else math.nan
+        learn(state, record, times[n], weight, memory)
 
 
 # Readers for compiled callers. Those that take `scratch` hold between `assign` and `learn`.
 
 
-@helper
-def is_warm(row: Pointer) -> bool:
-    return row[L.NEXT_ID] > 0
+@inline
+def slots_of(state: Span) -> int:
+    return L.row_in(state).slots
 
 
-@helper
-def cluster_id(row: Pointer, slot: int) -> int:
-    return int(L.cluster_at(row, slot)[L.ID])
+@inline
+def cluster_id(state: Span, slot: int) -> int:
+    return L.cluster_at(L.row_in(state), slot).id
 
 
-@helper
-def cluster_share(row: Pointer, slot: int) -> float:
+@inline
+def cluster_share(state: Span, slot: int) -> float:
     """The slot's part of the stream's weight; 0 if it is empty."""
-    return L.cluster_at(row, slot)[L.WEIGHT] / max(L.total_weight(row), 1e-300)
-
-
-@helper
-def cluster_age(row: Pointer, slot: int) -> float:
-    return L.cluster_at(row, slot)[L.AGE]
+    return L.cluster_at(L.row_in(state), slot).weight / max(L.row_in(state).weight, 1e-300)
 
 
 @inline
-def cluster_mean(row: Pointer, slot: int, block: int) -> Lanes:
-    return block_at(L.vector(row, L.cluster_at(row, slot), L.MEAN), block)
+def cluster_age(state: Span, slot: int) -> float:
+    return L.cluster_at(L.row_in(state), slot).age
 
 
 @inline
-def cluster_variance(row: Pointer, slot: int, block: int) -> Lanes:
+def cluster_mean(state: Span, slot: int, block: int) -> Lanes:
+    return L.moments_of(L.cluster_at(L.row_in(state), slot))[block].mean
+
+
+@inline
+def cluster_variance(state: Span, slot: int, block: int) -> Lanes:
     """Never 0, and infinite for a feature that has not settled."""
-    variance = block_at(L.vector(row, L.cluster_at(row, slot), L.VARIANCE), block)
-    floor = rounding_variance(block_at(L.feature_vector(row, L.STEP), block), cluster_mean(row, slot, block))
-    return where(block_at(L.feature_vector(row, L.IS_SETTLED), block) != 0, max(variance, floor), math.inf)
-
-
-@helper
-def present_features(scratch: Pointer) -> int:
-    """The degrees of freedom of the distances."""
-    return int(scratch[L.PRESENT])
-
-
-@helper
-def distance(row: Pointer, scratch: Pointer, slot: int) -> float:
-    """Squared Mahalanobis distance; infinite for an empty slot."""
-    return L.reading_at(row, scratch, slot)[L.DISTANCE]
+    row = L.row_in(state)
+    feature, moments = L.features_of(row)[block], L.moments_of(L.cluster_at(row, slot))[block]
+    return where(feature.is_settled, max(moments.deviation**2, rounding_variance(feature.step, moments.mean)), math.inf)
 
 
 @inline
-def residual(row: Pointer, scratch: Pointer, slot: int, block: int) -> Lanes:
-    """The value less the cluster's mean. A missing value stands at its conditional mean."""
-    return block_at(L.residual_of(L.reading_at(row, scratch, slot)), block)
+def present_features(scratch: Span) -> int:
+    """The degrees of freedom of the distances."""
+    return L.scratch_in(scratch).present
 
 
-@helper
-def surprise(row: Pointer, scratch: Pointer, slot: int, feature: int) -> tuple[float, float]:
-    """The value less what all the other features predict for it, and the variance of that."""
-    return conditional(at(row, 0), L.cluster_at(row, slot), L.reading_at(row, scratch, slot), feature)
+@inline
+def distance(state: Span, scratch: Span, slot: int) -> float:
+    """Squared Mahalanobis distance; infinite for an empty slot."""
+    return L.reading_at(L.row_in(state), L.scratch_in(scratch), slot).distance
+
+
+@inline
+def residual(state: Span, scratch: Span, slot: int, block: int) -> Lanes:
+    """The values less the cluster's mean, or 0 where they are missing."""
+    row = L.row_in(state)
+    return L.vectors_of(row, L.reading_at(row, L.scratch_in(scratch), slot))[0][block]

@@ -2,9 +2,11 @@
 
 import math
 
+from driftline_models.lanes import Block, Lanes, broadcast, inline, sum_of, where
 from driftline_models.mixture import layout as L
-from driftline_models.mixture.compiled import Pointer, compile_small, helper
-from driftline_models.mixture.gaussian import refresh, spread
+from driftline_models.mixture.compiled import helper, keep_apart
+from driftline_models.mixture.factor import bounded
+from driftline_models.mixture.gaussian import LEAST_DEVIATION, spread
 
 # With no half-life, weights and covariances fade by 1/e over this many records.
 MEMORY = 4000.0
@@ -23,94 +25,104 @@ VELOCITY_FADE = 0.02  # times the rate
 LEAP = 4.0  # half-lives; a time further than this from the clock needs confirming, and counts as this
 STRAYS_TO_CONFIRM = 8
 LEAST_WEIGHT = 1e-200
+MOST_SUPPORT = 1e5  # records; a smaller share of one would be lost in rounding the covariance
 
 
 @helper
-def _elapsed(row: Pointer, time: float) -> float:
+def _elapsed(row: Block, time: float) -> float:
     """Move the clock and return by how much. Late records and lone wrong dates do not move it."""
-    elapsed = time - row[L.CLOCK]
+    elapsed = time - row.clock
     if not math.isfinite(elapsed):
         return 0.0
-    if abs(elapsed) > LEAP * row[L.HALF_LIFE]:
-        row[L.STRAYS] += 1
-        if row[L.STRAYS] < STRAYS_TO_CONFIRM:
+    if abs(elapsed) > LEAP * row.half_life:
+        row.strays += 1
+        if row.strays < STRAYS_TO_CONFIRM:
             return 0.0
-        row[L.CLOCK] = time
-    row[L.STRAYS] = 0.0
-    row[L.CLOCK] = max(row[L.CLOCK], time)
-    return min(max(elapsed, 0.0), LEAP * row[L.HALF_LIFE])
+        row.clock = time
+    row.strays = 0
+    row.clock = max(row.clock, time)
+    return min(max(elapsed, 0.0), LEAP * row.half_life)
 
 
-@helper
-def farthest_pull(row: Pointer) -> float:
+@inline
+def farthest_pull(row: Block) -> float:
     """However wild a record is, it pulls no harder than one at this squared distance."""
-    return 100 + 10 * row[L.SETTLED]
+    return 100 + 10 * row.settled
 
 
-@helper
-def decay(row: Pointer, time: float, weight: float) -> None:
+@inline
+def decay(row: Block, time: float, weight: float) -> None:
     """W ← W exp(−a Δt): eq. (6). With no half-life, the clock is the weight learned."""
     dealt = 0.0
-    if row[L.HALF_LIFE]:
-        keep = math.exp(-math.log(2) * _elapsed(row, time) / row[L.HALF_LIFE])
+    if row.half_life:
+        keep = math.exp(-math.log(2) * _elapsed(row, time) / row.half_life)
         # However short the half-life, enough weight must be left to hold a covariance together.
-        keep = keep_support = max(keep, min(1.0, (L.tied_features(row) + 2) / (L.total_weight(row) + LEAST_WEIGHT)))
-    elif row[L.IS_EXACT]:
-        keep = 1 - weight / (EXACT_WEIGHT_MEMORY * row[L.SLOTS])
-        keep_support = 1 - weight / (EXACT_MEMORY * row[L.SLOTS])
-        dealt = EVEN_SHARE * (1 - keep) * L.total_weight(row) / row[L.SLOTS]
+        keep = keep_support = max(keep, min(1.0, (L.tied_features(row) + 2) / (row.weight + LEAST_WEIGHT)))
+    elif row.is_exact:
+        keep = 1 - weight / (EXACT_WEIGHT_MEMORY * row.slots)
+        keep_support = 1 - weight / (EXACT_MEMORY * row.slots)
+        dealt = EVEN_SHARE * (1 - keep) * row.weight / row.slots
     else:
-        keep = keep_support = 1 - weight / MEMORY
-    for slot in range(L.slots_of(row)):
+        keep = keep_support = 1 - weight * (1 / MEMORY)
+    for slot in range(row.slots):
         cluster = L.cluster_at(row, slot)
-        if cluster[L.WEIGHT] > 0:
-            cluster[L.WEIGHT] = max(cluster[L.WEIGHT] * keep + dealt, LEAST_WEIGHT)
-            cluster[L.SUPPORT] *= keep_support
+        if cluster.weight > 0:
+            cluster.weight = max(cluster.weight * keep + dealt, LEAST_WEIGHT)
+            cluster.support *= keep_support
 
 
-@helper
-def _follow(row: Pointer, cluster: Pointer, reading: Pointer, weight: float, share: float) -> None:
+@inline
+def _storable(values: Lanes) -> Lanes:
+    """What fades must not end as a denormal number, which is slow."""
+    return where(abs(values) > LEAST_DEVIATION, bounded(values), 0.0)
+
+
+@inline
+def move_mean(row: Block, cluster: Block, reading: Block, share: float) -> None:
+    for b in range(row.blocks):
+        L.moments_of(cluster)[b].mean += share * L.vectors_of(row, reading)[0][b]
+
+
+@inline
+def _follow(row: Block, cluster: Block, reading: Block, weight: float, share: float) -> None:
     """Move the mean at the cluster's own rate, and tune that rate.
 
     At the best rate, a residual is uncorrelated with those before it. Agreement means that the mean
     lags, and disagreement that it chases noise.
     """
-    mean, velocity = L.vector(row, cluster, L.MEAN), L.vector(row, cluster, L.VELOCITY)
-    bias, precision = L.vector(row, cluster, L.BIAS), L.vector(row, cluster, L.PRECISION)
-    residual, innovation = L.residual_of(reading), L.innovation_of(row, reading)
-    rate = cluster[L.RATE]
+    residual, innovation, precision = L.vectors_of(row, reading)
+    rate = cluster.rate
     gain = max(weight * rate, share)
-    agreement, length = 0.0, 1e-9
-    for i in range(L.width_of(row)):
-        agreement += innovation[i] * precision[i] * bias[i]
-        length += bias[i] * precision[i] * bias[i]
-        bias[i] += weight * innovation[i] - gain * bias[i]
-        velocity[i] += weight * rate * (VELOCITY_GAIN * rate * residual[i] - VELOCITY_FADE * velocity[i])
-        mean[i] += gain * residual[i] + weight * velocity[i]
-    step = RATE_STEP * (1 + YOUTH / (cluster[L.AGE] + 16))
+    agreements = lengths = broadcast(0.0)
+    for b in range(row.blocks):
+        own = L.moments_of(cluster)[b]
+        agreements += innovation[b] * precision[b] * own.bias
+        lengths += own.bias * precision[b] * own.bias
+        velocity = own.velocity + weight * rate * (VELOCITY_GAIN * rate * residual[b] - VELOCITY_FADE * own.velocity)
+        own.bias, own.velocity = _storable(own.bias + weight * innovation[b] - gain * own.bias), _storable(velocity)
+        own.mean = bounded(own.mean + (gain * residual[b] + weight * velocity))
+    agreement, length = sum_of(agreements), sum_of(lengths) + 1e-9
+    step = RATE_STEP * (1 + YOUTH / (cluster.age + 16))
     rate *= 1 + min(max(step * weight * agreement / math.sqrt(length), -0.5), 0.5)
-    cluster[L.RATE] = min(max(rate, SLOWEST_RATE), FASTEST_RATE)
+    cluster.rate = min(max(rate, SLOWEST_RATE), FASTEST_RATE)
 
 
 @helper
-def absorb(row: Pointer, slot: int, weight: float, scratch: Pointer) -> None:
+def absorb(row: Block, slot: int, weight: float, scratch: Block) -> None:
     """Teach a cluster the record in `scratch`: eqs. (3) and (7)."""
-    compile_small()
+    keep_apart()
     cluster, reading = L.cluster_at(row, slot), L.reading_at(row, scratch, slot)
-    width, residual = L.width_of(row), L.residual_of(reading)
-    if reading[L.DISTANCE] > farthest_pull(row):
-        scale = math.sqrt(farthest_pull(row) / reading[L.DISTANCE])
-        for i in range(2 * width):  # the innovations follow the residual
-            residual[i] *= scale
-    share = weight / (max(cluster[L.SUPPORT], 1.0) + weight)
-    spread(row, cluster, L.record_in(row, scratch), reading, share, 1 - share, L.algebra_room(row, scratch))
-    if row[L.HALF_LIFE]:
-        mean = L.vector(row, cluster, L.MEAN)
-        for i in range(width):
-            mean[i] += share * residual[i]
+    if reading.distance > farthest_pull(row):
+        scale, (residual, innovation, _) = math.sqrt(farthest_pull(row) / reading.distance), L.vectors_of(row, reading)
+        for b in range(row.blocks):
+            residual[b], innovation[b] = scale * residual[b], scale * innovation[b]
+    share = weight / (max(cluster.support, 1.0) + weight)
+    amount = max(share, weight * (1 / MOST_SUPPORT))
+    spread(row, cluster, L.record_in(scratch), reading, amount, 1 - amount, scratch)
+    if row.half_life:
+        move_mean(row, cluster, reading, share)
     else:
         _follow(row, cluster, reading, weight, share)
-    cluster[L.WEIGHT] += weight
-    cluster[L.SUPPORT] += weight
-    cluster[L.AGE] += weight
-    refresh(row, cluster)
+    cluster.weight += weight
+    cluster.support += weight
+    cluster.age += weight

@@ -66,32 +66,32 @@ def test_weights_halve_after_one_half_life():
 @numba.njit
 def read_record(row, values, scratch):
     slot = mixture.assign(row, values, scratch)
-    residuals = [mixture.residual(row, scratch, slot, i // 8)[i % 8] for i in range(len(values))]
-    surprises = [mixture.surprise(row, scratch, slot, i) for i in range(len(values))]
-    return mixture.distance(row, scratch, slot), mixture.present_features(scratch), residuals, surprises
+    return mixture.distance(row, scratch, slot), mixture.present_features(scratch)
 
 
-@pytest.mark.parametrize("width", [6, 52])
+@pytest.mark.parametrize("width", [6, 20, 52])
 def test_missing_values_are_marginalised_exactly(width):
     values = correlated(1001, width)
-    row, x = trained(values[:1000], 1), values[1000]
+    row, x = trained(values[:1000], 1, math.inf), values[1000]
     x[[0, 3, 4, width - 1]] = np.nan
     seen, (cluster,) = ~np.isnan(x), mixture.clusters_of(row)
     covariance, residual = cluster.covariance[np.ix_(seen, seen)], (x - cluster.mean)[seen]
     pull = np.linalg.solve(covariance, residual)
 
-    distance, present, residuals, _ = read_record(row, x, mixture.new_scratch(row))
+    distance, present = read_record(row, x, mixture.new_scratch(row))
 
     assert (distance, present) == (pytest.approx(residual @ pull), width - 4)
-    np.testing.assert_allclose(residuals, cluster.covariance[:, seen] @ pull)
     density = decayed_em.log_density(x[seen], cluster.mean[seen], covariance)
     assert feed(row, x[None])[1][0] == pytest.approx(density)
+    moved = mixture.clusters_of(row)[0].mean - cluster.mean
+    np.testing.assert_allclose(1001 * moved, cluster.covariance[:, seen] @ pull)
 
 
-def test_a_missing_value_is_learned_as_in_em():
-    values = correlated(201, 5)
+@pytest.mark.parametrize("width", [5, 20])
+def test_a_missing_value_is_learned_as_in_em(width):
+    values = correlated(201, width)
     row, x = trained(values[:200], 1, math.inf), values[200]
-    x[[0, 2, 3]] = np.nan
+    x[[0, 2, 3, width - 2]] = np.nan
     seen, (old,) = ~np.isnan(x), mixture.clusters_of(row)
     regression = old.covariance[:, seen] @ np.linalg.inv(old.covariance[np.ix_(seen, seen)])
     residual, unknown = regression @ (x - old.mean)[seen], old.covariance - regression @ old.covariance[seen]
@@ -99,17 +99,4 @@ def test_a_missing_value_is_learned_as_in_em():
     feed(row, x[None])
 
     expected = 200 / 201 * (old.covariance + np.outer(residual, residual) / 201) + unknown / 201
-    np.testing.assert_allclose(mixture.clusters_of(row)[0].covariance, expected)
-
-
-@pytest.mark.parametrize("width", [6, 52])
-def test_surprise_is_the_residual_given_all_other_features(width):
-    values = correlated(1001, width)
-    row = trained(values[:1000], 1)
-    (cluster,) = mixture.clusters_of(row)
-    precision = np.linalg.inv(cluster.covariance)
-
-    surprises = read_record(row, values[1000], mixture.new_scratch(row))[3]
-
-    expected = np.array([precision @ (values[1000] - cluster.mean), np.ones(width)]) / np.diag(precision)
-    np.testing.assert_allclose(surprises, expected.T)
+    np.testing.assert_allclose(mixture.clusters_of(row)[0].covariance, expected, rtol=1e-6)  # it is kept in float32
