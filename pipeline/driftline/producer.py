@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Coroutine, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack
+from functools import partial
 from time import time as now
 from typing import Any, Self
 
@@ -20,6 +21,7 @@ from driftline.records.assembly.streams import DEFAULT_NAME, make_stream
 from driftline.records.formats import packed
 from driftline.records.formats.packed import Packed
 from driftline.records.limits import MAX_SENT_BYTES, Unusable
+from driftline.records.memo import memo
 from driftline.records.parsing.columns import factorize
 from driftline.settings import Connection
 
@@ -35,7 +37,7 @@ class Producer:
         # A thread of its own, since the caller's may have a running event loop, as a notebook's has.
         self._thread, self._runner, self._cleanup = ThreadPoolExecutor(1), asyncio.Runner(), AsyncExitStack()
         self._topic, self._is_open = topic, True
-        self._partitions = self._run(_count_partitions(connection, topic))
+        self._home_of = memo(partial(partition_of, partitions=self._run(_count_partitions(connection, topic))))
         self._writer = self._run(self._cleanup.enter_async_context(open_writer(connection)))
 
     def send(
@@ -58,7 +60,7 @@ class Producer:
         if not self._is_open:
             raise DriftlineError("this Producer is closed")
         records = _gather(values, features, stream, time, tags or {})
-        homes = np.array([partition_of(name, self._partitions) for name in records.streams], int)
+        homes = np.array(list(map(self._home_of, records.streams)), int)
         parcels = []
         for home in np.unique(homes).tolist():
             messages = list(_messages(records, np.flatnonzero((homes == home)[records.stream])))

@@ -110,7 +110,7 @@ def hang_on_incident():
 
 def crash_in_scoring():
     original = Scorer.apply
-    Scorer.apply = lambda self, entries: 1 / 0 if self.state.streams.slots else original(self, entries)
+    Scorer.apply = lambda self, *args, **more: 1 / 0 if self.state.streams.slots else original(self, *args, **more)
 
 
 if __name__ == "__main__":

@@ -5,12 +5,15 @@ import asyncio
 import numpy as np
 import pytest
 from aiokafka import AIOKafkaConsumer, TopicPartition, errors
+from aiokafka.conn import create_conn
+from aiokafka.protocol.produce import ProduceRequest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from driftline.kafka.internals import cluster
 from driftline.kafka.internals.bulk import Bulk
 from driftline.kafka.internals.reader import Reader
+from driftline.kafka.internals.wire import CLIENT_ID, pieces_of
 from driftline.kafka.internals.writer import Parcel, open_writer
 from driftline.kafka.topics import partition_of
 from tests.support.commands import until
@@ -100,7 +103,8 @@ def test_batches_from_arrays_are_the_bytes_that_aiokafka_builds(records):
     tp, keys = TopicPartition("t", 0), [b"", b"key", b"k" * 200]
     values = [bytes([n % 256]) * size for n, (_, size) in enumerate(records)]
     codes, ends = np.array([key for key, _ in records], np.int32), np.cumsum([size for _, size in records])
-    bulk = Bulk(tp, keys, codes, np.frombuffer(bytearray(b"".join(values)), np.uint8), ends)
+    joined_keys, joined_values = (np.frombuffer(bytearray().join(each), np.uint8) for each in (keys, values))
+    bulk = Bulk(tp, joined_keys, np.cumsum([0, *map(len, keys)]), codes, joined_values, ends)
 
     def built(sendable):
         for batch in sendable.batches(True, 1234):
@@ -108,3 +112,24 @@ def test_batches_from_arrays_are_the_bytes_that_aiokafka_builds(records):
             yield bytes(batch._build())
 
     assert list(built(bulk)) == list(built(Parcel(tp, [keys[code] for code in codes], values)))
+
+
+@given(st.lists(st.tuples(st.text(), st.lists(st.tuples(st.integers(0, 999), st.binary())))), st.none() | st.text())
+def test_a_produce_request_in_pieces_is_the_bytes_that_aiokafka_encodes(topics, transactional_id):
+    body = ProduceRequest(transactional_id, -1, 1000, topics).prepare({0: (3, 99)})
+    assert b"".join(pieces_of(body.SCHEMA, (transactional_id, -1, 1000, topics))) == body.encode()
+
+
+@pytest.mark.parametrize("answer", [b"HTTP/1.1 400 Bad Request\r\n", b"\xff" * 9, b"\0\0\0\2ab", b"\0\0\1\0cut", b""])
+def test_an_answer_that_is_not_kafkas_ends_the_connection(answer):
+    async def serve(reader, writer):
+        await reader.read(4)
+        writer.write(answer)
+        writer.close()
+
+    async def connect():
+        async with await asyncio.start_server(serve, "127.0.0.1") as server:
+            await create_conn(*server.sockets[0].getsockname(), client_id=CLIENT_ID)
+
+    with pytest.raises(errors.KafkaConnectionError):
+        asyncio.run(connect())

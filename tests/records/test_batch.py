@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from driftline.records.batch import concatenate
-from driftline.records.pack import Pack, from_pack, to_packs
+from driftline.records.pack import from_packs, to_packs
+from driftline.records.pack_layout import Pack
 from driftline.records.tables import labels_of, to_examples, to_table
 from driftline.settings import Reading
 from driftline_models.table import Field
@@ -33,10 +34,10 @@ def records(batch):
 def test_packs_of_any_size_hold_the_same_records(rows, max_bytes):
     batch = to_batch(rows, READING)
     encoded = [msgspec.msgpack.encode(pack) for pack in to_packs(batch, max_bytes)]
-    pieces = [from_pack(msgspec.msgpack.decode(data, type=Pack)) for data in encoded]
+    pieces = [from_packs([msgspec.msgpack.decode(data, type=Pack)]) for data in encoded]
 
     assert list(records(concatenate(pieces))) == list(records(batch))
-    assert all(piece.size == 1 or len(data) < max_bytes + 50 for piece, data in zip(pieces, encoded, strict=True))
+    assert all(piece.size == 1 or len(data) <= max_bytes for piece, data in zip(pieces, encoded, strict=True))
 
 
 @given(rows, st.data())
@@ -55,6 +56,12 @@ def test_examples_hold_the_records_of_batches_with_other_fields_and_texts():
     ]
     assert found == [{"b": "x"}, {"a": 1}, {"b": "y", "c": 2}]
     assert (labels, streams) == (["idle", None, None], ["p", "q", "q"])
+
+
+@given(st.lists(st.integers(0, 2**63 - 1) | st.sampled_from([0, 255, 256, 65536, 2**32]), min_size=1, max_size=5))
+def test_a_pack_keeps_offsets_however_far_apart(offsets):
+    batch = to_batch([{"host": "p", "a": 1}] * len(offsets))._replace(offset=np.array(offsets))
+    assert from_packs(list(to_packs(batch, 10_000))).offset.tolist() == offsets
 
 
 def test_a_table_matches_fields_by_name_and_leaves_the_rest_missing():

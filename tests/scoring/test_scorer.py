@@ -48,6 +48,22 @@ def test_results_do_not_depend_on_where_batches_are_cut(cuts):
     )
 
 
+@settings(max_examples=30)
+@given(st.lists(st.none() | st.lists(st.tuples(st.integers(0, 40), st.sampled_from("ab")), min_size=1), max_size=8))
+def test_streams_are_told_apart_while_their_tags_change_and_others_take_their_slots(steps):
+    log, expected = Log(Reading(key=("host",), tag=("team",)), expire_after=5).wait(2), {}
+    for records in steps:
+        if records is None:
+            log.wait(10)
+            expected.clear()
+            continue
+        expected |= {f"h{host}": (team, log.offset + n) for n, (host, team) in enumerate(records)}
+        log.send([{"time": START, "host": f"h{host}", "team": team, "x": 1.0} for host, team in records])
+    streams = log.state.streams
+    found = {p.name: (dict(p.tags)["team"], streams.status["offset"][slot]) for slot, p in streams.profiles.items()}
+    assert found == expected
+
+
 def test_a_stream_is_scored_the_same_alone_as_among_others():
     alone = Log().send([row for row in RAGGED if row["host"] == "web-1"]).assignments
     among = [a for a in Log().send(RAGGED).assignments if a["stream"] == "web-1"]

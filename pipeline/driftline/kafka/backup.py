@@ -18,7 +18,8 @@ from driftline.kafka.shelf import changing_models
 from driftline.kafka.topics import Topics, ensure_topics, find_topics, partition_of
 from driftline.records.batch import Origin
 from driftline.records.files import FAMILY as FILE
-from driftline.records.pack import Pack, from_pack, to_packs
+from driftline.records.pack import from_packs, to_packs
+from driftline.records.pack_layout import Pack
 from driftline.scoring import stored
 from driftline.scoring.checkpoint import HEAD, Change, Checkpoints, Head
 from driftline.scoring.entries import Entry
@@ -89,12 +90,12 @@ async def _roll_forward(reader: Reader, tp: TopicPartition, saved: Checkpoints, 
             if not isinstance(entry, Pack):
                 entries.append(entry)
                 continue
-            batch = from_pack(entry)
+            batch = from_packs([entry])
             ends = np.array([offsets.get(origin, 0) for origin in batch.origins])
             if len(rows := np.flatnonzero(batch.offset < ends[batch.origin])):
                 entries += to_packs(batch.take(rows), 2**31)
                 unpublished += len(rows) * (record.offset >= saved.published)
-        scorer.apply(entries)
+        scorer.apply(entries, is_silent=True)
     scorer.restore_incidents(saved.incidents.values())
     if unpublished:
         log.warning("some exported records have no published results yet: the workers that read them must finish")

@@ -7,12 +7,11 @@ because a position here moves only when all before it has been acknowledged.
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack
 from operator import attrgetter
 from typing import Any
 
-import numpy as np
 from aiokafka import TopicPartition, errors
 
 from driftline.kafka import metrics
@@ -20,15 +19,14 @@ from driftline.kafka.dead_letters import DeadLetters
 from driftline.kafka.inputs import Inputs
 from driftline.kafka.internals import cluster
 from driftline.kafka.internals.reader import RETRY_S, Fetched, Reader
-from driftline.kafka.internals.writer import BATCH_BYTES, Parcel, Writer, open_writer
+from driftline.kafka.internals.writer import Parcel, Writer, open_writer
 from driftline.kafka.lag import LagReport
-from driftline.kafka.topics import Topics, partition_of
-from driftline.records.batch import Batch, Origin, concatenate
+from driftline.kafka.routing import Router
+from driftline.kafka.topics import Topics
+from driftline.records.batch import Origin
 from driftline.records.messages import Decoder, Messages
-from driftline.records.pack import to_packs
 from driftline.scoring import stored
 from driftline.scoring.field_notes import FieldNotes
-from driftline.scoring.gather import split_by
 from driftline.settings import Connection
 
 # Between rounds when not behind, since a transaction for every arrival is costly. A trickle is scored in no
@@ -37,6 +35,8 @@ GATHER_S, TRICKLE_GATHER_S, TRICKLE_BYTES = 0.03, 0.1, 50_000
 TICK_EVERY_S = 2.0
 DESCRIBE_AFTER_S = 10.0
 _COLUMNS = [attrgetter(name) for name in ("offset", "key", "value", "timestamp")]
+
+Rejected = tuple[TopicPartition, Any, str]  # a message, and why
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +54,7 @@ class Intake:
         self._connection, self._topics, self._inputs = connection, topics, inputs
         self._reader, self._decoder, self._must_wait = reader, decoder, must_wait
         self._dead_letters = DeadLetters(topics.partition("dead-letters"))
-        self._lag = LagReport()
+        self._router, self._lag = Router(topics), LagReport()
         self._notes: FieldNotes | None = FieldNotes(decoder.account)  # None once they have been logged
         self._ticked_at, self._describe_at = 0.0, time.monotonic() + DESCRIBE_AFTER_S
         self.progressed_at = time.monotonic()
@@ -101,16 +101,14 @@ class Intake:
         # A fetch names its topic but not the incarnation, so that is checked afterwards.
         await self._inputs.check_topics(writer.client)
         fetches = [fetched for fetched in fetches if fetched.tp in positions]
-        rejected: list[tuple[TopicPartition, Any, str]] = []
-        decoded = [self._decode(fetched, rejected) for fetched in fetches if fetched.batches]
-        batches, read = [batch for batch, _ in decoded], sum(count for _, count in decoded)
+        rejected: list[Rejected] = []
+        read = sum(self._decode(fetched, rejected) for fetched in fetches if fetched.batches)
+        with metrics.stage("route"):
+            parcels = self._router.flush()
+        self._describe_fields()
         if rejected:
             await self._dead_letters.send(writer, rejected)
-        self._describe_fields(batches)
-        if batches:
-            with metrics.stage("route"):
-                parcels = list(self._route(concatenate(batches)))
-            await writer.send(parcels)
+        await writer.send(parcels)
         for fetched in fetches:
             if fetched.out_of_range:
                 await self._inputs.skip_gap(fetched.tp)
@@ -126,8 +124,8 @@ class Intake:
             self._ticked_at, tick = time.monotonic(), stored.encode(self._inputs.tick())
             await writer.send(Parcel(tp, [None], [tick]) for tp in self._topics.all_partitions("features"))
 
-    def _decode(self, fetched: Fetched, rejected: list[tuple[TopicPartition, Any, str]]) -> tuple[Batch, int]:
-        """The batch, and how many messages it came from. Their objects die here, while they are in the cache."""
+    def _decode(self, fetched: Fetched, rejected: list[Rejected]) -> int:
+        """Route the messages, and count them. Their objects die here, while they are in the cache."""
         tp = fetched.tp
         with metrics.stage("fetch"):
             records = fetched.take()
@@ -136,27 +134,21 @@ class Intake:
             origin = Origin(tp.topic, tp.partition, self._inputs.positions[tp].incarnation)
             batch, rejects = self._decoder.decode(Messages(origin, *columns))
         rejected += [(tp, records[position], reason) for position, reason in rejects]
-        return batch, len(records)
+        with metrics.stage("route"):
+            self._router.add(batch)
+        if self._notes:
+            self._notes.add(batch)
+        return len(records)
 
-    def _describe_fields(self, batches: list[Batch]) -> None:
+    def _describe_fields(self) -> None:
         if self._notes is None:
             return
-        for batch in batches:
-            self._notes.add(batch)
         if not self._notes.records:
             self._describe_at = time.monotonic() + DESCRIBE_AFTER_S
         elif self._notes.is_full or time.monotonic() > self._describe_at:
             for line in self._notes.lines():
                 log.info("%s", line)
             self._notes = None
-
-    def _route(self, batch: Batch) -> Iterator[Parcel]:
-        if not batch.size:
-            return
-        homes = np.array([partition_of(stream.name, self._topics.partitions) for stream in batch.streams], np.int16)
-        for number, records in split_by(homes[batch.stream], np.arange(batch.size)):
-            packs = [stored.encode(pack) for pack in to_packs(batch.take(records), BATCH_BYTES)]
-            yield Parcel(self._topics.partition("features", number), [None] * len(packs), packs)
 
     async def _pause_after(self, error: errors.KafkaError) -> None:
         if isinstance(error, cluster.FORBIDDEN):

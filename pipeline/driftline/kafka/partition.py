@@ -154,7 +154,7 @@ class Partition:
             end, records = taken[-1].end, [record for fetched in taken for record in fetched.records]
             self._unsaved_bytes += sum(fetched.size for fetched in taken)
             if replaying:
-                scorer.apply(stored.decode(record.value, Entry) for record in records if record.offset < published)
+                scorer.apply((stored.decode(r.value, Entry) for r in records if r.offset < published), is_silent=True)
                 self._note_restored(1 - max(published - end, 0) / max(published - saved, 1) / 2)
                 if end < published:
                     continue

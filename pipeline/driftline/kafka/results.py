@@ -11,6 +11,7 @@ from driftline.kafka.internals.bulk import Bulk
 from driftline.kafka.internals.writer import Parcel, Sendable
 from driftline.kafka.reports import report_parcel
 from driftline.kafka.topics import Topics
+from driftline.records.roster import Roster
 from driftline.scoring import explain, stored
 from driftline.scoring.assignments import Assignments
 from driftline.scoring.output import Output
@@ -36,7 +37,7 @@ def parcels_of(output: Output, topics: Topics, number: int, with_assignments: bo
 
 
 def assignments_bulk(tp: TopicPartition, results: Assignments) -> Bulk:
-    return Bulk(tp, [stream.name.encode() for stream in results.batch.streams], results.batch.stream, *results.json())
+    return Bulk(tp, *Roster.of(results.batch.streams).encoded_names(), results.batch.stream, *results.json())
 
 
 class Tally:

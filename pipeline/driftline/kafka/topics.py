@@ -3,7 +3,6 @@
 import asyncio
 import logging
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
 from typing import Any
 
 from aiokafka import TopicPartition
@@ -68,7 +67,6 @@ def topic_name(connection: Connection, role: str) -> str:
     return f"{connection.name}.{role}"
 
 
-@lru_cache(maxsize=1 << 18)
 def partition_of(stream: str, partitions: int) -> int:
     """As Kafka's Java producer would place that key, so that assignments can be joined with other topics."""
     return (murmur2(stream.encode()) & 0x7FFFFFFF) % partitions

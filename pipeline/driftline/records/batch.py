@@ -1,7 +1,9 @@
 """Records as arrays: the one form in which they travel from decoding to scoring."""
 
-from collections.abc import Hashable, Sequence
-from typing import NamedTuple, TypeVar
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from itertools import count, pairwise
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 import numpy as np
@@ -65,14 +67,22 @@ class Batch(NamedTuple):
 
     def take(self, rows: np.ndarray) -> "Batch":
         """The records at the indices `rows`, with the same lists."""
-        width = self.width[rows]
+        columns = {name: getattr(self, name).take(rows) for name in PER_RECORD}
+        if self.size and self.width.min() == self.width.max():
+            field, value = (cells.reshape(self.size, -1).take(rows, 0).ravel() for cells in (self.field, self.value))
+            return self._replace(**columns, field=field, value=value)
+        width = columns["width"]
         cells = np.repeat(self.starts()[rows] - (np.cumsum(width) - width), width)
         cells += np.arange(len(cells))
-        return self._replace(
-            **{name: getattr(self, name)[rows] for name in PER_RECORD},
-            field=self.field[cells],
-            value=self.value[cells],
-        )
+        return self._replace(**columns, field=self.field.take(cells), value=self.value.take(cells))
+
+    def cut(self, ends: Iterable[int]) -> Iterator["Batch"]:
+        """Consecutive pieces that end before these records, and share this batch's lists and memory."""
+        cell = 0
+        for start, end in pairwise([0, *ends]):
+            columns = {name: getattr(self, name)[start:end] for name in PER_RECORD}
+            cells = slice(cell, cell := cell + int(columns["width"].sum()))
+            yield self._replace(**columns, field=self.field[cells], value=self.value[cells])
 
 
 PER_RECORD = ("origin", "offset", "part", "stream", "time", "label", "width")
@@ -82,16 +92,13 @@ def concatenate(batches: Sequence[Batch]) -> Batch:
     """One batch that holds the records of one or more, in order."""
     if len(batches) == 1:
         return batches[0]
-    origins: dict[Origin, int] = {}
-    streams: dict[Stream, int] = {}
-    fields: dict[Field, int] = {}
-    texts: dict[str, int] = {}
+    origins, streams, fields, texts = (defaultdict[Any, int](count().__next__) for _ in range(4))
     arrays = []
     for batch in batches:
         recoded = _recode_texts(batch, _codes(batch.texts, texts))._replace(
-            origin=_codes(batch.origins, origins)[batch.origin],
-            stream=_codes(batch.streams, streams)[batch.stream],
-            field=_codes(batch.fields, fields)[batch.field],
+            origin=_recode(batch.origin, _codes(batch.origins, origins)),
+            stream=_recode(batch.stream, _codes(batch.streams, streams)),
+            field=_recode(batch.field, _codes(batch.fields, fields)),
         )
         arrays.append(recoded[4:])
     columns = map(np.concatenate, zip(*arrays, strict=True))
@@ -100,31 +107,55 @@ def concatenate(batches: Sequence[Batch]) -> Batch:
 
 def trim(batch: Batch) -> Batch:
     """The same records, with only the streams, fields and texts that they use."""
-    texts_used = np.concatenate([batch.value[batch.text_cells()].astype(int), batch.label[batch.label >= 0]])
-    texts, text_codes = _used(batch.texts, texts_used)
-    streams, stream_codes = _used(batch.streams, batch.stream)
-    fields, field_codes = _used(batch.fields, batch.field)
-    return _recode_texts(batch, text_codes)._replace(
-        streams=streams,
-        fields=fields,
-        texts=texts,
-        stream=stream_codes[batch.stream],
-        field=field_codes[batch.field],
-    )
+    used, stream = renumber(batch.stream, len(batch.streams))
+    return trim_cells(batch)._replace(streams=_pick(batch.streams, used), stream=stream)
 
 
-def _codes(entries: Sequence[Entry], known: dict[Entry, int]) -> np.ndarray:
-    return np.array([known.setdefault(entry, len(known)) for entry in entries], np.int32)
+def trim_cells(batch: Batch) -> Batch:
+    """The same records, with only the fields and texts that they use."""
+    if batch.texts:
+        texts_used = np.concatenate([batch.value[batch.text_cells()].astype(int), batch.label[batch.label >= 0]])
+        used, codes = _used(texts_used, len(batch.texts))
+        batch = _recode_texts(batch, codes)._replace(texts=_pick(batch.texts, used))
+    if batch.width.max(initial=0) < len(batch.fields):  # or else one record alone has them all
+        used, field = renumber(batch.field, len(batch.fields))
+        batch = batch._replace(fields=_pick(batch.fields, used), field=field)
+    return batch
 
 
-def _used(entries: Sequence[Entry], codes: np.ndarray) -> tuple[list[Entry], np.ndarray]:
-    is_used = np.zeros(len(entries), bool)
+def renumber(codes: np.ndarray, n_entries: int) -> tuple[np.ndarray, np.ndarray]:
+    """The entries of a list that `codes` use, and the codes into only those."""
+    used, new_codes = _used(codes, n_entries)
+    return used, _recode(codes, new_codes)
+
+
+def _codes(entries: Sequence[Entry], known: defaultdict[Entry, int]) -> np.ndarray:
+    return np.fromiter(map(known.__getitem__, entries), np.int32, len(entries))
+
+
+def _used(codes: np.ndarray, n_entries: int) -> tuple[np.ndarray, np.ndarray]:
+    """The entries that are used, and each entry's code among them."""
+    is_used, new_codes = np.zeros(n_entries, bool), np.zeros(n_entries, np.int32)
     is_used[codes] = True
-    return [entries[i] for i in np.flatnonzero(is_used).tolist()], np.cumsum(is_used, dtype=np.int32) - 1
+    used = np.flatnonzero(is_used)
+    new_codes[used] = np.arange(len(used))
+    return used, new_codes
+
+
+def _pick(entries: Sequence[Entry], indices: np.ndarray) -> list[Entry]:
+    return list(map(entries.__getitem__, indices.tolist()))
+
+
+def _recode(old: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    return old if _changes_nothing(codes) else codes.take(old)
+
+
+def _changes_nothing(codes: np.ndarray) -> bool:
+    return not len(codes) or (codes[-1] == len(codes) - 1 and np.array_equal(codes, np.arange(len(codes))))
 
 
 def _recode_texts(batch: Batch, codes: np.ndarray) -> Batch:
-    if not len(codes):
+    if _changes_nothing(codes):
         return batch
     value, cells = batch.value.copy(), batch.text_cells()
     value[cells] = codes[value[cells].astype(int)]

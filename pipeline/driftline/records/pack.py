@@ -1,51 +1,84 @@
-"""A batch as it is stored in Kafka: its lists as they are, and its arrays as little-endian bytes."""
+"""Batches to the packs that `features` holds, and back."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
 
 import msgspec
 import numpy as np
 
-from driftline.records.batch import Batch, Origin, Stream, trim
-from driftline_models.table import Field
+from driftline.records.batch import Batch, concatenate, renumber, trim_cells
+from driftline.records.pack_layout import Integers, Pack
+from driftline.records.roster import Roster
 
-ARRAYS = {
-    "origin": "<i4",
-    "offset": "<i8",
-    "part": "<i4",
-    "stream": "<i4",
-    "time": "<f8",
-    "label": "<i4",
-    "width": "<i4",
-    "field": "<i4",
-    "value": "<f8",
-}
-_RECORD_BYTES, _CELL_BYTES = 36, 12
-
-
-class Pack(msgspec.Struct, tag="records"):
-    origins: list[Origin]
-    streams: list[Stream]
-    fields: list[Field]
-    texts: list[str]
-    arrays: list[memoryview]
+_INTEGERS = dict.fromkeys(("origin", "part", "stream", "label", "width", "field"), np.int32) | {"offset": np.int64}
 
 
 def to_packs(batch: Batch, max_bytes: int) -> Iterator[Pack]:
-    """The batch in order, cut so that each pack of several records encodes to about `max_bytes` or less."""
-    size = _RECORD_BYTES * batch.size + _CELL_BYTES * len(batch.value)
+    """The batch in order, cut so that each pack of several records encodes to `max_bytes` or less."""
+    batch = batch._replace(streams=Roster.of(batch.streams))
+    size = 12 * batch.size + 9 * len(batch.value)  # a guess, which spares packing what is far too large
     if size <= max_bytes or batch.size == 1:
-        batch = trim(batch)
-        pack = Pack(list(batch.origins), list(batch.streams), list(batch.fields), list(batch.texts), [])
-        size += len(msgspec.msgpack.encode(pack))
-        if size <= max_bytes or batch.size == 1:
-            pack.arrays = [np.ascontiguousarray(getattr(batch, name), kind).data for name, kind in ARRAYS.items()]
+        pack = _pack(trim_cells(batch))
+        if (size := len(msgspec.msgpack.encode(pack))) <= max_bytes or batch.size == 1:
             yield pack
             return
-    for rows in np.array_split(np.arange(batch.size), min(size // max_bytes + 1, batch.size)):
-        yield from to_packs(batch.take(rows), max_bytes)
+    count = min(size // max_bytes + 1, batch.size)
+    for piece in batch.cut([batch.size * (n + 1) // count for n in range(count)]):
+        yield from to_packs(piece, max_bytes)
 
 
-def from_pack(pack: Pack) -> Batch:
-    # Copied, so that every kernel is compiled for one kind of array: aligned and writable.
-    arrays = (np.frombuffer(data, kind).copy() for data, kind in zip(pack.arrays, ARRAYS.values(), strict=True))
-    return Batch(pack.origins, pack.streams, pack.fields, pack.texts, *arrays)
+def from_packs(packs: Sequence[Pack]) -> Batch:
+    batch = chain(list(map(_unpack, packs)))
+    # So that every kernel is compiled for one kind of array: aligned and writable.
+    time, value = (np.require(column, None, ["A", "W"]) for column in (batch.time, batch.value))
+    return batch._replace(time=time, value=value)
+
+
+def chain(batches: Sequence[Batch]) -> Batch:
+    """As `concatenate`, but each batch's streams are appended without a look at them, so they may repeat."""
+    if len(batches) == 1:
+        return batches[0]
+    rosters = [Roster.of(batch.streams) for batch in batches]
+    firsts = accumulate(map(len, rosters), initial=0)
+    shifted = [b._replace(streams=(), stream=b.stream + first) for b, first in zip(batches, firsts, strict=False)]
+    return concatenate(shifted)._replace(streams=Roster.chain(rosters))
+
+
+def _pack(batch: Batch) -> Pack:
+    used, stream = renumber(batch.stream, len(batch.streams))
+    batch = batch._replace(stream=stream)
+    return Pack(
+        list(batch.origins),
+        Roster.of(batch.streams).take(used).data.data,
+        list(batch.fields),
+        list(batch.texts),
+        [_narrow(getattr(batch, name)) for name in _INTEGERS],
+        np.ascontiguousarray(batch.time, "<f8").data,
+        np.ascontiguousarray(batch.value, "<f8").data,
+    )
+
+
+def _unpack(pack: Pack) -> Batch:
+    time, value = np.frombuffer(pack.time, "<f8"), np.frombuffer(pack.value, "<f8")
+    integers = {
+        name: _widen(stored, len(value if name == "field" else time), kind)
+        for (name, kind), stored in zip(_INTEGERS.items(), pack.integers, strict=True)
+    }
+    return Batch(pack.origins, Roster.join([pack.streams]), pack.fields, pack.texts, time=time, value=value, **integers)
+
+
+def _narrow(numbers: np.ndarray) -> Integers:
+    least, most = (int(numbers.min()), int(numbers.max())) if len(numbers) else (0, 0)
+    if least == most:
+        return Integers(least, memoryview(b""))
+    kind = np.min_scalar_type(most - least).newbyteorder("<")
+    return Integers(least, (numbers - least if least else numbers).astype(kind).data)
+
+
+def _widen(stored: Integers, count: int, kind: type) -> np.ndarray:
+    if not stored.differences.nbytes:
+        return np.full(count, stored.least, kind)
+    numbers: np.ndarray = np.frombuffer(stored.differences, f"<u{stored.differences.nbytes // count}").astype(kind)
+    if stored.least:
+        numbers += stored.least
+    return numbers

@@ -7,6 +7,7 @@ import numpy as np
 from orjson import dumps
 
 from driftline.records.batch import Batch
+from driftline.records.roster import Roster
 from driftline.scoring.lines import Choice, Lines, Numbers, join_lines, numbers, strings
 
 
@@ -39,7 +40,7 @@ class Assignments:
         origins = [_fields(**topic, partition=o.partition) for topic, o in zip(topics, batch.origins, strict=True)]
         pieces: list[Choice | Numbers] = [
             Choice([b'{"stream":']),
-            strings([stream.name for stream in batch.streams], batch.stream),
+            strings(Roster.of(batch.streams).names(), batch.stream),
             Choice([b',"time":']),
             numbers(batch.time),
             Choice([b',"cluster":']),

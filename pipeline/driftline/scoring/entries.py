@@ -2,7 +2,7 @@
 
 import msgspec
 
-from driftline.records.pack import Pack
+from driftline.records.pack_layout import Pack
 from driftline.scoring.events import Kind
 
 

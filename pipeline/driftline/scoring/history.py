@@ -5,13 +5,16 @@ for each label, so that a rare label is never crowded out. Slots are filled as i
 a sample is spread evenly over the stream's past, and compaction keeps only the last in each slot.
 """
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from itertools import repeat
+from typing import Any, NamedTuple
 
 import msgspec
 import numba
 import numpy as np
 
 from driftline.records.batch import Batch
+from driftline.records.roster import Roster
 from driftline.scoring import stored
 from driftline.scoring.gather import Group, split_by
 from driftline.scoring.streams import Streams
@@ -37,10 +40,8 @@ class SampleKey(NamedTuple):
     slot: int
 
 
-def sample(
-    streams: Streams, batch: Batch, group: Group, admitted: np.ndarray, marked: np.ndarray
-) -> list[tuple[bytes, bytes]]:
-    """The keys and values to write for this group."""
+def choose(streams: Streams, batch: Batch, group: Group, admitted: np.ndarray, marked: np.ndarray) -> np.ndarray:
+    """Count the group's records, and give each a place. Those whose place is below SLOTS are sampled."""
     labels = batch.label[group.records]
     places = _place_unlabelled(streams.status, group.slots, admitted & (labels < 0), marked)
     labelled = np.flatnonzero(admitted & (labels >= 0))
@@ -53,20 +54,27 @@ def sample(
             if label in counts or len(counts) < MAX_LABELS:
                 places[rows] = _place_run(streams.status["seed"][slot], counts.get(label, 0), len(rows))
                 counts[label] = counts.get(label, 0) + len(rows)
+    return places
 
+
+def encode(batch: Batch, group: Group, places: np.ndarray, marked: np.ndarray) -> Iterator[tuple[bytes, bytes]]:
+    """The keys and values to write. A quarter of a young stream's records come here, so no Python runs for each."""
     chosen = np.flatnonzero(places < SLOTS)
-    names = [field.name for field in group.table.fields]
-    text_columns = [column for column, field in enumerate(group.table.fields) if field.is_text]
-    columns = group.slots, places, batch.time[group.records], labels, marked, group.table.values
-    written = []
-    for slot, place, time, code, is_marked, values in zip(*(c[chosen].tolist() for c in columns), strict=True):
-        for column in text_columns:
-            if values[column] >= 0:
-                values[column] = batch.texts[int(values[column])]
-        text = batch.texts[code] if code >= 0 else None
-        key = SampleKey(group.layout.family, streams.profiles[slot].name, text or is_marked, place)
-        written.append((msgspec.json.encode(key), stored.encode(Sample(time, text, is_marked, names, values))))
-    return written
+    if not len(chosen):
+        return iter(())
+    records, marks, fields = group.records[chosen], marked[chosen].tolist(), group.table.fields
+    labels = [batch.texts[code] if code >= 0 else None for code in batch.label[records].tolist()]
+    rows = group.table.values.take(chosen, axis=0).tolist()
+    for column in (column for column, field in enumerate(fields) if field.is_text):
+        for row in rows:
+            row[column] = batch.texts[int(row[column])] if row[column] >= 0 else row[column]
+    names: Any = msgspec.Raw(msgspec.msgpack.encode([field.name for field in fields]))
+    samples = map(Sample, batch.time[records].tolist(), labels, marks, repeat(names), rows)
+
+    streams = Roster.of(batch.streams).take(batch.stream[records]).names()
+    strata = [label or mark for label, mark in zip(labels, marks, strict=True)]
+    keys = zip(repeat(group.layout.family), streams, strata, places[chosen].tolist())  # each as a SampleKey
+    return zip(map(msgspec.json.encode, keys), stored.encode_each(samples), strict=True)
 
 
 @numba.njit(cache=True)

@@ -17,6 +17,7 @@ class Output:
     samples: list[tuple[bytes, bytes]] = field(default_factory=list)  # keys and values for `history`
     views: list[View] = field(default_factory=list)
     past_cap: int = 0  # records of streams that there is no room for
+    is_silent: bool = False  # nobody will read it, so views and samples are not made
 
     def evidence(self) -> dict[str, float]:
         """By incident, the sum of its anomalous records' scores. Notify adds these up to decide what pages."""

@@ -6,8 +6,9 @@ from itertools import groupby
 
 import numpy as np
 
-from driftline.records.batch import Batch, concatenate
-from driftline.records.pack import Pack, from_pack
+from driftline.records.batch import Batch
+from driftline.records.pack import from_packs
+from driftline.records.pack_layout import Pack
 from driftline.scoring import explain, silence
 from driftline.scoring.entries import Entry, Feedback, ModelPart, Mute, Tick, ViewRequest
 from driftline.scoring.events import KINDS, Kind, Report, Source
@@ -36,12 +37,12 @@ class Scorer:
         quiet_s = end - np.fmax(status["last_time"], status["held_time"])
         return self._add(Output(), self._open_silences(quiet_s))
 
-    def apply(self, entries: Iterable[Entry]) -> Output:
-        """The next entries of the log."""
-        output = Output()
+    def apply(self, entries: Iterable[Entry], *, is_silent: bool = False) -> Output:
+        """The next entries of the log. Silent or not, they leave the same state."""
+        output = Output(is_silent=is_silent)
         for kind, run in groupby(entries, type):
             if kind is Pack:
-                batch = concatenate([from_pack(pack) for pack in run if isinstance(pack, Pack)])
+                batch = from_packs([pack for pack in run if isinstance(pack, Pack)])
                 score_batch(self.state, self.state.shared.marks.unseen(batch), output, live=True)
                 continue
             for entry in run:
@@ -52,7 +53,7 @@ class Scorer:
                         self._add(output, self._take_feedback(entry))
                     case Mute():
                         self.state.shared.mutes.set(entry)
-                    case ViewRequest():
+                    case ViewRequest() if not is_silent:
                         output.views += self.state.views.of_stream(entry.family, entry.stream)
                     case ModelPart():
                         self.state.receive(entry)
@@ -73,7 +74,7 @@ class Scorer:
         """Add events that no record caused."""
         for report in reports:
             output.reports.append(report)
-            output.views += self.state.views.of_report(report)
+            output.views += () if output.is_silent else self.state.views.of_report(report)
         return output
 
     def _pass_time(self) -> Iterator[Report]:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from driftline.records.batch import Batch
+from driftline.records.roster import Roster
 from driftline.scoring import explain, fleet, history, silence
 from driftline.scoring.assignments import Assignments
 from driftline.scoring.derived import surges
@@ -29,6 +30,7 @@ def score_batch(state: State, batch: Batch, output: Output, *, live: bool) -> No
     is no other clock, and no lag that could explain it.
     """
     if batch.size:
+        batch = batch._replace(streams=Roster.of(batch.streams))
         slots = state.streams.register(batch)
         _Step(state, state.derived.apply(batch, slots), slots, output, live).run()
 
@@ -46,7 +48,7 @@ class _Step:
         streams, starts = self.state.streams, self.batch.starts()
         streams.settle(self.batch, starts, self.slots)
         records = np.flatnonzero(self.slots >= 0)
-        streams.note_latest(self.batch, self.slots, records)
+        streams.note_latest(self.batch, self.slots)
         self.follow_cadence(records)
         pauses = defaultdict(list)  # by the record that ends them
         for record, report in self.reports:
@@ -58,7 +60,7 @@ class _Step:
             self.score_group(group)
             own = [each for record in group.records[ends_pause[group.records]].tolist() for each in pauses[record]]
             caused = [(record, report) for record, report in own + self.reports[earlier:] if report]
-            self.output.views += self.state.views.observe(group, self.results, caused)
+            self.output.views += self.state.views.observe(group, self.results, [] if self.output.is_silent else caused)
         if self.state.derived.traffic:
             self.report_surges(self.state.derived.traffic)
         self.reports.sort(key=lambda caused: caused[0])
@@ -102,7 +104,8 @@ class _Step:
         for change in verdicts.changes:
             self.report_outlier(group, change)
         if self.live:
-            self.output.samples += history.sample(self.state.streams, self.batch, group, admitted, marked)
+            places = history.choose(self.state.streams, self.batch, group, admitted, marked)
+            self.output.samples += () if self.output.is_silent else history.encode(self.batch, group, places, marked)
 
     def hashed(self, table: Table) -> np.ndarray:
         """The values with each text as a hash, which unlike its index is the same in every batch."""

@@ -1,6 +1,9 @@
 """Every value that driftline keeps in Kafka for itself: one byte of format version, then msgpack."""
 
+from collections.abc import Iterable, Iterator
 from functools import cache
+from itertools import repeat
+from operator import add
 from typing import Any
 
 import msgspec
@@ -14,6 +17,10 @@ _encoder = msgspec.msgpack.Encoder()
 
 def encode(value: object) -> bytes:
     return _PREFIX + _encoder.encode(value)
+
+
+def encode_each(values: Iterable[object]) -> Iterator[bytes]:
+    return map(add, repeat(_PREFIX), map(_encoder.encode, values))
 
 
 def decode(data: bytes, kind: Any) -> Any:

@@ -1,5 +1,6 @@
 """Which streams exist, which features each has, and where the detector keeps it."""
 
+import sys
 import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -8,9 +9,12 @@ from typing import Protocol
 from weakref import WeakValueDictionary
 
 import msgspec
+import numba
 import numpy as np
 
 from driftline.records.batch import Batch
+from driftline.records.roster import Roster
+from driftline.scoring.directory import Directory
 from driftline.scoring.status import FRESH
 from driftline.settings import Detection
 from driftline_models.detector import Bank, Options, Rules
@@ -69,17 +73,22 @@ class Streams:
         self._layouts_made = 0
         self._banks: WeakValueDictionary[tuple[int, int], Bank] = WeakValueDictionary()
         self._free: list[int] = []
+        self._directory, self._fingerprints = Directory(), np.zeros(0, np.uint64)  # of the last batch's streams
         self._newcomers: list[int] = []  # the first record of each stream that is not settled yet
 
     def register(self, batch: Batch) -> np.ndarray:
         """(n_records,) each record's slot, or -1 if its stream is past the cap. New streams still need `settle`."""
-        slots = np.array([self.slots.get((stream.family, stream.name), -1) for stream in batch.streams])
+        roster = Roster.of(batch.streams)
+        self._fingerprints = roster.fingerprints()
+        slots = self._directory.find(self._fingerprints)
         if slots.min() < 0:
+            missed = np.flatnonzero(slots < 0)
+            slots[missed] = [self.slots.get((stream.family, stream.name), -1) for stream in roster.take(missed)]
             unknown = np.flatnonzero(slots[batch.stream] < 0)
             _, firsts = np.unique(batch.stream[unknown], return_index=True)
             for record in np.sort(unknown[firsts]).tolist():
                 slots[batch.stream[record]] = self._admit(batch, record)
-        return slots[batch.stream]
+        return slots.take(batch.stream)
 
     def settle(self, batch: Batch, starts: np.ndarray, slots: np.ndarray) -> None:
         """Give each new stream the features of its first record."""
@@ -87,24 +96,25 @@ class Streams:
             self.start(slots[record], tuple(sorted(present_fields(batch, record, starts[record]))[:MAX_FEATURES]))
         self._newcomers.clear()
 
-    def note_latest(self, batch: Batch, slots: np.ndarray, records: np.ndarray) -> None:
+    def note_latest(self, batch: Batch, slots: np.ndarray) -> None:
         """Remember each stream's last message and tags, which events without a record of their own show."""
-        lasts = np.full(len(batch.streams), -1)
-        lasts[batch.stream[records]] = records
-        lasts = np.sort(lasts[lasts >= 0])
-        touched = slots[lasts]
         partitions = np.array([origin.partition for origin in batch.origins])
-        self.status["changed"][touched] = True
-        self.status["partition"][touched] = partitions[batch.origin[lasts]]
-        self.status["offset"][touched] = batch.offset[lasts]
-        for slot, stream in zip(touched.tolist(), batch.stream[lasts].tolist(), strict=True):
-            self.profiles[slot].tags = batch.streams[stream].tags
+        lasts = _note_messages(self.status, slots, partitions, batch.origin, batch.offset)
+        touched, entries = slots[lasts], batch.stream[lasts]
+        differs = self._directory.fingerprints[touched] != self._fingerprints[entries]
+        if differs.any():
+            touched, entries = touched[differs], entries[differs]
+            self._directory.note(touched, self._fingerprints[entries])
+            for slot, stream in zip(touched.tolist(), Roster.of(batch.streams).take(entries), strict=True):
+                self.profiles[slot].tags = stream.tags
 
     def add(self, profile: Profile) -> int:
         if not self._free:
             size = len(self.status)
-            self.status = np.concatenate([self.status, np.repeat(FRESH, size + 16)], dtype=FRESH.dtype)
+            self.status = np.concatenate([self.status, np.repeat(FRESH, size // 4 + 16)], dtype=FRESH.dtype)
+            self._directory.reach(len(self.status))
             self._free = list(range(len(self.status) - 1, size - 1, -1))
+        profile.family, profile.topic = sys.intern(profile.family), sys.intern(profile.topic)
         slot = self.slots[profile.family, profile.name] = self._free.pop()
         self.profiles[slot] = profile
         self.removed.discard((profile.family, profile.name))
@@ -139,7 +149,7 @@ class Streams:
         profile = self.profiles.pop(slot)
         del self.slots[profile.family, profile.name]
         self.removed.add((profile.family, profile.name))
-        self.status[slot] = FRESH[0]
+        self.status[slot], self._directory.fingerprints[slot] = FRESH[0], 0
         self._free.append(slot)
 
     def locate(self, slot: int) -> tuple[Layout, int]:
@@ -186,6 +196,20 @@ class Streams:
             if rule.least_change:
                 least_change[matches] = rule.least_change
         return Rules(direction, least_change)
+
+
+@numba.njit(cache=True)
+def _note_messages(
+    status: np.ndarray, slots: np.ndarray, partitions: np.ndarray, origin: np.ndarray, offset: np.ndarray
+) -> np.ndarray:
+    """Returns each stream's last record."""
+    is_seen, lasts, count = np.zeros(len(status), np.bool_), np.empty(len(slots), np.int64), 0
+    for record in range(len(slots) - 1, -1, -1):
+        if slots[record] >= 0 and not is_seen[slots[record]]:
+            stream, is_seen[slots[record]] = status[slots[record]], True
+            stream.changed, stream.partition, stream.offset = True, partitions[origin[record]], offset[record]
+            lasts[count], count = record, count + 1
+    return lasts[:count]
 
 
 def present_fields(batch: Batch, record: int, start: int) -> set[Field]:

@@ -1,4 +1,4 @@
-"""Kafka's record batches straight from arrays, for the one topic that gets a message for every record.
+"""Kafka's record batches straight from arrays, for the topics that get something of every record.
 
 aiokafka's builder needs two Python objects for each, and computes its checksum in software. The layout
 is that of "Record Batch" in Kafka's documentation, with no headers and no compression.
@@ -25,16 +25,21 @@ class Bulk(NamedTuple):
     """Records for one partition."""
 
     tp: TopicPartition
-    keys: Sequence[bytes]
+    keys: np.ndarray  # uint8, one after another
+    key_bounds: np.ndarray  # (n_keys + 1,)
     key: np.ndarray  # for each record, into `keys`
     values: np.ndarray  # uint8, one after another
     ends: np.ndarray  # where each value ends
 
+    @classmethod
+    def without_keys(cls, tp: TopicPartition, values: Sequence[bytes]) -> "Bulk":
+        joined, ends = np.frombuffer(bytearray().join(values), np.uint8), np.cumsum(list(map(len, values)))
+        return cls(tp, joined[:0], np.zeros(2, np.int64), np.zeros(len(values), np.int32), joined, ends)
+
     def batches(self, transactional: bool, now_ms: int) -> Iterator["_Batch"]:
-        keys, bounds = np.frombuffer(b"".join(self.keys), np.uint8), np.cumsum([0, *map(len, self.keys)])
         first = 0
         while first < len(self.ends):
-            data, last = _pack(keys, bounds, self.key, self.values, self.ends, first)
+            data, last = _pack(self.keys, self.key_bounds, self.key, self.values, self.ends, first)
             yield _Batch(data, last - first, transactional, now_ms)
             first = last
 

@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 from aiokafka import TopicPartition, errors
 from aiokafka.admin.config_resource import ConfigResourceType
 from aiokafka.client import AIOKafkaClient, CoordinationType
-from aiokafka.conn import AIOKafkaConnection
-from aiokafka.protocol import admin, metadata
+from aiokafka.protocol import admin
 from aiokafka.protocol.api import Request, RequestStruct, Response
 from aiokafka.protocol.commit import OffsetFetchRequest
 from aiokafka.protocol.types import (
@@ -24,10 +23,10 @@ from aiokafka.protocol.types import (
 )
 
 from driftline.errors import DriftlineError
+from driftline.kafka.internals.wire import CLIENT_ID
 from driftline.kafka.security import denied, explain_refusal, security_options
 from driftline.settings import Connection
 
-CLIENT_ID = "driftline"
 CONNECT_TIMEOUT_S = 10.0
 REQUEST_TIMEOUT_MS = 30_000
 FORBIDDEN = (  # errors that trying again does not mend
@@ -36,19 +35,6 @@ FORBIDDEN = (  # errors that trying again does not mend
     errors.ClusterAuthorizationFailedError,
     errors.TransactionalIdAuthorizationFailed,
 )
-
-_send = AIOKafkaConnection.send
-
-
-def _send_without_creating_topics(connection: AIOKafkaConnection, request: Any, expect_response: bool = True) -> Any:
-    # aiokafka asks brokers to create any topic that it looks up, so a mistyped name would appear, and a
-    # deleted topic return, with the broker's default settings. Other clients in this process are left alone.
-    if isinstance(request, metadata.MetadataRequest) and connection._client_id == CLIENT_ID:
-        request._allow_auto_topic_creation = False
-    return _send(connection, request, expect_response)
-
-
-AIOKafkaConnection.send = _send_without_creating_topics
 
 
 class TopicInfo(NamedTuple):

@@ -16,7 +16,7 @@ from aiokafka.structs import OffsetAndMetadata
 from faust.tables.manager import TableManager
 from faust.transport.drivers import aiokafka as driver
 
-from driftline.kafka.internals.cluster import CLIENT_ID
+from driftline.kafka.internals.wire import CLIENT_ID
 from driftline.kafka.security import tls_context
 from driftline.settings import Connection
 
