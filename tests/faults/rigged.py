@@ -37,7 +37,7 @@ def die_on_call(number):
 
 
 def checkpoint_often():
-    partition.CHECKPOINT_EVERY_S = 0.3
+    partition.CHECKPOINT_EVERY_S, partition.CHECKPOINT_PER_INPUT = 0.3, 5.0
 
 
 def die_before_commit():

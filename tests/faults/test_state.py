@@ -36,6 +36,25 @@ def test_recovery_from_a_compacted_changelog_with_aborted_transactions_and_tombs
         deployment.start_worker(*KEY)
 
 
+def test_recovery_reads_nothing_from_before_the_last_whole_checkpoint(deployment, tmp_path):
+    deployment.create(partitions=2)
+    deployment.create(f"{deployment.name}.state", 1, cleanup_policy="compact")
+    producer = deployment.producer()
+    with Load(deployment, tmp_path) as load:
+        first = deployment.start_worker(*KEY, command=rigged.command("checkpoint_often"), partitions=1)
+        load.wait_until_scored()
+        producer.produce(f"{deployment.name}.state", b"\x63would be refused", json.dumps(["old"]))
+        producer.flush()
+
+        def streams_saved_since():
+            keys = stored_keys(deployment)
+            return [key for key in keys[keys.index(b'["old"]') :] if key.startswith(b'["stream"')]
+
+        until(lambda: len(keys := streams_saved_since()) > 4 * len(set(keys)))
+        first.kill()
+        deployment.start_worker(*KEY, partitions=1)
+
+
 def test_changed_settings_keep_what_still_applies_and_say_what_does_not(deployment):
     rows = fleet(hosts=1, steps=300)
     deployment.create()

@@ -3,6 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from driftline.errors import DriftlineError
+from driftline.records.pack import to_packs
 from driftline.scoring.checkpoint import Checkpoints
 from driftline.scoring.entries import Mute
 from driftline.scoring.scorer import Scorer
@@ -10,7 +11,7 @@ from driftline.scoring.state import State
 from driftline.settings import Detection
 from tests.scoring.test_fleet import switch_to_model
 from tests.scoring.test_scorer import RAGGED
-from tests.support.telemetry import START, Log, fleet
+from tests.support.telemetry import START, Log, fleet, to_batch
 
 
 def restore(changes, **detection):
@@ -47,6 +48,30 @@ def test_only_changed_streams_are_saved():
     list(checkpoints.save(1))
     log.send([rows[0]])
     assert [key for key, _ in checkpoints.save(2)] == [b'["stream","input","web-0"]', b'["head"]']
+
+
+def test_a_restore_needs_nothing_from_before_the_last_whole_checkpoint():
+    log, rows = switch_to_model(Log()), fleet(steps=305)
+    checkpoints, changes, sizes = Checkpoints(log.state), [], []
+    for some in rows, *([row] for row in fleet(hosts=1, steps=9, start=START + 305 * 60)):
+        changes += checkpoints.progress(log.send(some).offset, log.reports)
+        changes += checkpoints.save(log.offset, at=len(changes))
+        log.reports, needed = [], changes[checkpoints.start :]
+        sizes.append(sum(key.startswith(b'["stream"') for key, _ in needed))
+        short, full = restore(needed), restore(changes)
+        assert short.state.ledger.open == log.state.ledger.open != {}
+        assert (short.published, short.offset, short.start) == (log.offset, log.offset, checkpoints.start)
+        assert short.state.models["input"].parts == full.state.models["input"].parts
+        assert dict(restore(sorted(short.items()))) == dict(restore(sorted(full.items())))
+    assert sizes == [4, 5, 6, 7, 4, 5, 6, 7, 4, 5]
+
+
+def test_a_silent_replay_leaves_the_same_state_and_makes_no_views_or_samples():
+    loud, silent = (State(Detection(), views_enabled=True) for _ in range(2))
+    packs = list(to_packs(to_batch(RAGGED), 1 << 20))
+    shown, dropped = Scorer(loud).apply(packs), Scorer(silent).apply(packs, is_silent=True)
+    assert shown.views and shown.samples and not (dropped.views or dropped.samples)
+    assert dict(Checkpoints(silent)) == dict(Checkpoints(loud))
 
 
 def test_an_idle_stream_expires_from_memory_and_from_the_changelog():

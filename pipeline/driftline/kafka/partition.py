@@ -28,7 +28,7 @@ from driftline.settings import Connection, Detection, Reading
 
 INBOX_BYTES = 4 << 20
 CHECKPOINT_EVERY_S = 10.0  # at most
-CHECKPOINT_PER_INPUT = 1.5  # bytes of compressed state that each byte of `features` pays for
+CHECKPOINT_PER_INPUT = 0.75  # bytes of compressed state that each byte of `features` pays for
 FAREWELL_BYTES = 4 << 20  # a checkpoint this small is written on a clean stop, paid for or not
 
 log = logging.getLogger(__name__)
@@ -145,6 +145,9 @@ class Partition:
         if share > self._furthest:
             self._furthest, self.progressed_at = share, time.monotonic()
 
+    def _note_progress(self) -> None:
+        self.progressed_at = time.monotonic()
+
     async def _serve(self, writer: Writer, checkpoints: Checkpoints) -> None:
         scorer, saved, published = Scorer(checkpoints.state), checkpoints.offset, checkpoints.published
         replaying = True
@@ -162,9 +165,11 @@ class Partition:
                 replaying = False
             with metrics.stage("score"):
                 output = scorer.apply(stored.decode(r.value, Entry) for r in records if r.offset >= published)
+            forwarded_at = records[0].timestamp / 1000 if records else 0.0
+            del taken, records  # or they would stay in memory until the next ones come
             await self._publish(writer, checkpoints, output, end, save=self._is_checkpoint_due(checkpoints))
-            self._tally.add(output, records[0].timestamp / 1000 if records else 0.0)
-            del taken, records, output  # or they would stay in memory until the next ones come
+            self._tally.add(output, forwarded_at)
+            del output
         if not replaying and self.done is not None and checkpoints.cost() < FAREWELL_BYTES:
             await self._publish(writer, checkpoints, Output(), self.done, save=not checkpoints.state.arriving)
 
@@ -191,9 +196,8 @@ class Partition:
         if parcels or save:
             async with writer.transaction():
                 await writer.send([*parcels, *table.parcels(self._number, checkpoints.progress(end, output.reports))])
-                for parcel in table.parcels(self._number, checkpoints.save(end) if save else ()):
-                    await writer.send([parcel])
-                    self.progressed_at = time.monotonic()
+                if save:
+                    await table.save(self._number, end, writer, self._note_progress)
         self.done, self.watched = end, checkpoints.state.shared.clock.slowest
         self._furthest, self.progressed_at = 0.0, time.monotonic()
         if save:

@@ -11,7 +11,7 @@ from aiokafka import TopicPartition
 from driftline.kafka.internals.reader import Reader
 from driftline.kafka.internals.writer import Parcel, Writer
 from driftline.scoring import stored
-from driftline.scoring.checkpoint import BARRIER, Change, Checkpoints
+from driftline.scoring.checkpoint import BARRIER, PUBLISHED, START, Change, Checkpoints, Progress
 from driftline.scoring.state import State
 
 _CHANGES_AT_ONCE = 100  # so that a checkpoint is never held in memory whole
@@ -39,7 +39,7 @@ class StateTable(faust.Table):
     ) -> Checkpoints:
         """Load a partition's last checkpoint into `state`. The writer has fenced the previous owner."""
         tp, checkpoints = self._changelog(partition), Checkpoints(state)
-        reader = Reader(writer.client, partition_bytes=2 << 20)
+        reader = Reader(writer.client, partition_bytes=1 << 20)
 
         async def load(start: int, end: int) -> None:
             async for fetched in reader.read({tp: end}, {tp: start}):
@@ -49,16 +49,24 @@ class StateTable(faust.Table):
         try:
             # Read before anything is written, so that state in a newer format is left as it is.
             first, last = await reader.extent(tp)
+            first = await _find_start(reader, tp, first, last)
             await load(first, last)
             # A broker can report an end that is out of date. A record of our own is sure to come last.
             async with writer.transaction():
-                [barrier] = await writer.send([Parcel(tp, [BARRIER], [stored.encode(None)])])
+                [barrier] = await writer.send([_marker(tp, BARRIER)])
             await load(last, barrier + 1)
         finally:
             reader.close()
         checkpoints.finish_loading()
         self.held[partition] = checkpoints
         return checkpoints
+
+    async def save(self, partition: int, offset: int, writer: Writer, on_progress: Callable[[], None]) -> None:
+        """Add a checkpoint to the writer's transaction."""
+        [at] = await writer.send([_marker(self._changelog(partition), START)])
+        for parcel in self.parcels(partition, self.held[partition].save(offset, at)):
+            await writer.send([parcel])
+            on_progress()
 
     def parcels(self, partition: int, changes: Iterable[Change]) -> Iterable[Parcel]:
         remaining = iter(changes)
@@ -68,3 +76,21 @@ class StateTable(faust.Table):
 
     def _changelog(self, partition: int) -> TopicPartition:
         return TopicPartition(self.changelog_topic_name, partition)
+
+
+def _marker(tp: TopicPartition, key: bytes) -> Parcel:
+    """A record that is written to learn its offset."""
+    return Parcel(tp, [key], [stored.encode(None)])
+
+
+async def _find_start(reader: Reader, tp: TopicPartition, first: int, last: int) -> int:
+    """Where a whole checkpoint begins, by the latest transaction. Compaction may be slow to remove those before it."""
+    span = 16
+    while last > first:
+        start, found = max(last - span, first), None
+        async for fetched in reader.read({tp: last}, {tp: start}):
+            found = next((record.value for record in reversed(fetched.records) if record.key == PUBLISHED), found)
+        if found:
+            return max(stored.decode(found, Progress).start, first)
+        last, span = start, 4 * span
+    return first

@@ -111,7 +111,8 @@ class Streams:
     def add(self, profile: Profile) -> int:
         if not self._free:
             size = len(self.status)
-            self.status = np.concatenate([self.status, np.repeat(FRESH, size // 4 + 16)], dtype=FRESH.dtype)
+            grown = np.zeros(size + size // 4 + 16, FRESH.dtype)  # zeros, since the padding is saved too
+            grown[:size], grown[size:], self.status = self.status, FRESH, grown
             self._directory.reach(len(self.status))
             self._free = list(range(len(self.status) - 1, size - 1, -1))
         profile.family, profile.topic = sys.intern(profile.family), sys.intern(profile.topic)
