@@ -24,6 +24,7 @@ from driftline.settings import Reading
 
 FAMILY = "file"
 _PARTS_IN_CHUNK = 4  # scoring is quicker on large batches
+_RECORDS_IN_CHUNK = 20_000  # enough, however short the lines are
 
 
 class BadRow(NamedTuple):
@@ -55,7 +56,8 @@ def read_file(
     chunks: list[Chunk] = []
     for chunk, part in _File(path, reading, account or Account(), known).read():
         chunks.append(chunk)
-        if len(chunks) == _PARTS_IN_CHUNK or part.rows.is_last:
+        is_full = len(chunks) == _PARTS_IN_CHUNK or sum(each.batch.size for each in chunks) >= _RECORDS_IN_CHUNK
+        if is_full or part.rows.is_last:
             batch = concatenate([each.batch for each in chunks])
             batch = batch._replace(offset=n_records + np.arange(batch.size), part=np.full(batch.size, -1, np.int32))
             yield Chunk(batch, [row for each in chunks for row in each.bad_rows], chunk.bytes_read)
