@@ -158,3 +158,14 @@ def test_evaluate_counts_caught_missed_and_false(tmp_path):
         "incident_f1": 0.5,
         "median_delay_records": 2,
     }
+
+
+def test_evaluate_knows_spellings_of_normal_and_refuses_a_truth_with_none(tmp_path):
+    def evaluate(*labels, status=0):
+        rows = [{"load": 1, "class": label} for label in labels]
+        return driftline(
+            "evaluate", write_lines(tmp_path / "f.jsonl", rows), "--truth", "class", "--json", status=status
+        )
+
+    assert json.loads(evaluate("Normal.", "ｎｏ", "OK", None).stdout)["missed"] == 0
+    assert "every record as a fault" in evaluate("healthy", "broken", status=1).stderr

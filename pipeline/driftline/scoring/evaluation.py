@@ -1,13 +1,20 @@
 """How well scores and incidents match a user's own labels."""
 
+import unicodedata
+
 import msgspec
 import numpy as np
 
+from driftline.errors import DriftlineError
 from driftline.scoring.assignments import Assignments
 from driftline.scoring.gather import split_by
 
 TOLERANCE = 5  # records on either side of a labelled incident in which an alert still counts
 NORMAL_LABELS = frozenset({"0", "0.0", "0,0", "false", "no", "n", "normal", "ok", "benign"})
+
+
+def _is_normal(label: str) -> bool:
+    return unicodedata.normalize("NFKC", label).strip().lower().removesuffix(".") in NORMAL_LABELS
 
 
 class Figures(msgspec.Struct):
@@ -30,7 +37,7 @@ class Evaluation:
 
     def add(self, results: Assignments) -> None:
         batch = results.batch
-        is_fault = np.array([text.strip().lower() not in NORMAL_LABELS for text in batch.texts] + [False])
+        is_fault = np.array([not _is_normal(text) for text in batch.texts] + [False])
         streams = np.array([self._streams.setdefault(s.name, len(self._streams)) for s in batch.streams])
         opens = np.zeros(batch.size, bool)
         for record in np.flatnonzero(results.incident).tolist():
@@ -42,6 +49,10 @@ class Evaluation:
         if not self._columns:
             return None
         stream, truth, score, opens = map(np.concatenate, zip(*self._columns, strict=True))
+        if truth.all():
+            raise DriftlineError(
+                "--truth marks every record as a fault; write 0, false, no or normal where all was well"
+            )
         delays: list[int] = []
         labelled = false = 0
         for _, records in split_by(stream, np.arange(len(stream))):
