@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from driftline_models.ghsog.encoding import Points
+from driftline_models.ghsog.encoding import MISSING_SLOT, Points
 from driftline_models.ghsog.graph import Graph, assign, child_segment, find_modes, grow, link, segment
 from driftline_models.ghsog.moments import moments_of
 
@@ -150,7 +150,7 @@ class Grower:
 
     def _mixes_categories(self, node: Node) -> bool:
         slots = self.points.slots[node.rows]
-        return bool((slots != slots[0]).any())
+        return bool(((slots != slots.max(axis=0)) & (slots != MISSING_SLOT)).any())
 
     def _votes(self, rows: np.ndarray) -> np.ndarray:
         return np.bincount(self.labels[rows] + 1, minlength=2)[1:]

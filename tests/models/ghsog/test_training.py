@@ -150,3 +150,10 @@ def test_any_floats_give_a_model_that_loads_and_places_them(values, tau2, data):
     assert set(placement.node) <= set(leaves)
     assert sum(leaves.values()) == pytest.approx(1)
     np.testing.assert_array_equal(table.values, before)
+
+
+def test_a_text_that_only_one_record_has_splits_no_mode():
+    table, mode = modes(900)
+    labels = NAMES[mode].tolist()
+    stray = with_text(table, "note", ["checked"] + [None] * 899)
+    assert len(train(stray, labels).ids) == len(train(table, labels).ids)
