@@ -23,8 +23,8 @@ class Detector:
             width = self._bank.n_numbers if self._bank else "n_features"
             raise ValueError(f"values has the shape {table.shape}; it must be (n_records, {width})")
         count = len(table)
-        clock = np.arange(self._seen, self._seen + count, dtype=float) if times is None else np.array(times, float)
-        if clock.shape != (count,) or not np.isfinite(clock).all():
+        clock = np.arange(self._seen, self._seen + count, dtype=float) if times is None else np.asarray(times, float)
+        if clock.shape != (count,) or np.count_nonzero(np.isfinite(clock)) < count:
             raise ValueError(f"times must be {count} finite numbers, one for each record")
         if self._bank is None:
             self._bank = Bank(table.shape[1], 0, self._options)

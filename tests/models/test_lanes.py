@@ -52,6 +52,21 @@ def test_reductions_go_in_a_fixed_order(a):
     assert reduce(a) == (total, any(a > 0), sum(a > 0), a.argmax(), a.max())
 
 
+@numba.njit
+def add_across(table, results):
+    rows, out = lanes.eights(view(table, np.float64)), lanes.eights(view(results, np.float64))
+    out[0] = lanes.sums_of((rows[0], rows[1], rows[2], rows[3], rows[4], rows[5], rows[6], rows[7]))
+    out[1] = lanes.sums_before(rows[0])
+
+
+@quick
+@given(floats(-1e9, 1e9, size=(LANES, LANES)).map(np.round))
+def test_sums_across_lanes_land_in_the_right_ones(table):
+    results = np.empty((2, LANES))
+    add_across(table, results)
+    np.testing.assert_array_equal(results, [table.sum(axis=1), table[0].cumsum() - table[0]])
+
+
 @numba.njit(error_model="numpy")
 def log_and_exp(values, logs, powers):
     for b in range(lanes.blocks_for(len(values))):

@@ -5,25 +5,19 @@ work lane by lane, and repeat a scalar in every lane. A comparison gives a mask,
 `lanes[k]` is one lane. All of it is plain LLVM with no fastmath, so every CPU gives the same bits.
 """
 
+from driftline_models.lanes.across import any_of, count_of, first_of, max_of, sum_of, sums_before, sums_of
 from driftline_models.lanes.functions import blocks_for, exp, inline, load, log, store, with_lane
+from driftline_models.lanes.kinds import LANES
 from driftline_models.lanes.memory import TRUTH, Block, Span, block_of, eights, only, prefetch, singles, view
 from driftline_models.lanes.values import (
-    LANES,
     Lanes,
     Mask,
-    any_of,
     bits_of,
     broadcast,
-    count_of,
-    first_of,
     from_bits,
     lane_numbers,
     lanes_of,
-    max_of,
     single,
-    sum_of,
-    sums_before,
-    sums_of,
     where,
     whole,
 )

@@ -240,7 +240,7 @@ def only(_typing: Any, place: Any, mask: Any) -> Any:
 
 @intrinsic
 def prefetch(_typing: Any, span: Any, index: Any) -> Any:
-    """Start to bring an element into the cache."""
+    """Start to bring an element into the cache. It does no harm if there is none."""
 
     def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         options = [ir.IntType(32)(option) for option in (0, 3, 1)]  # to be read, soon, as data

@@ -35,7 +35,7 @@ def read(row: Block, scratch: Block) -> int:
         lead = highest - reading.log_density
         reading.posterior = 1.0 if slot == best else math.exp(-lead) if lead < 30 else 0.0
         total += reading.posterior
-    for slot in range(row.slots):
+    for slot in range(row.slots if total > 1 else 0):
         L.reading_at(row, scratch, slot).posterior /= total
     return best
 

@@ -4,6 +4,8 @@ Each block of rows has a square tile for every block before its own, and then a 
 that is below the diagonal. Both are stored by rows.
 """
 
+from typing import TypeVar
+
 import numpy as np
 
 from driftline_models.lanes import (
@@ -18,8 +20,10 @@ from driftline_models.lanes import (
     sums_before,
     sums_of,
     where,
+    with_lane,
 )
 
+Count = TypeVar("Count", int, np.ndarray)
 LIMIT = 1e37  # of anything kept as a float32
 _TILE = LANES * LANES
 _CORNER = _TILE // 2  # a little more than it needs
@@ -31,19 +35,19 @@ def bounded(values: Lanes) -> Lanes:
 
 
 @inline
-def size_of(blocks: int) -> int:
+def size_of(blocks: Count) -> Count:
     return _CORNER * blocks * blocks
 
 
 @inline
-def _triangle(size: int) -> int:
+def _triangle(size: Count) -> Count:
     return size * (size - 1) >> 1
 
 
 def places_of(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """Where these entries below the diagonal are stored."""
     (down, i), (across, j) = np.divmod(rows, LANES), np.divmod(columns, LANES)
-    return size_of(down) + _TILE * across + np.where(down == across, _triangle(i), LANES * i) + j  # type: ignore[arg-type]
+    return size_of(down) + _TILE * across + np.where(down == across, _triangle(i), LANES * i) + j
 
 
 @inline
@@ -57,38 +61,41 @@ def _row(tile: Span, is_corner: bool, i: int) -> Lanes:
 
 
 @inline
-def _times(tile: Span, is_corner: bool, x: Lanes) -> Lanes:
-    return sums_of(
-        (
-            _row(tile, is_corner, 0) * x,
-            _row(tile, is_corner, 1) * x,
-            _row(tile, is_corner, 2) * x,
-            _row(tile, is_corner, 3) * x,
-            _row(tile, is_corner, 4) * x,
-            _row(tile, is_corner, 5) * x,
-            _row(tile, is_corner, 6) * x,
-            _row(tile, is_corner, 7) * x,
-        )
+def _add_products(sums: tuple[Lanes, ...], tile: Span, is_corner: bool, x: Lanes) -> tuple[Lanes, ...]:
+    """Each row's running sum stays in lanes, since adding across lanes is slow."""
+    return (
+        sums[0] + _row(tile, is_corner, 0) * x,
+        sums[1] + _row(tile, is_corner, 1) * x,
+        sums[2] + _row(tile, is_corner, 2) * x,
+        sums[3] + _row(tile, is_corner, 3) * x,
+        sums[4] + _row(tile, is_corner, 4) * x,
+        sums[5] + _row(tile, is_corner, 5) * x,
+        sums[6] + _row(tile, is_corner, 6) * x,
+        sums[7] + _row(tile, is_corner, 7) * x,
     )
 
 
 @inline
 def multiply(factor: Span, blocks: int, vector: Span, product: Span) -> None:
+    zero = broadcast(-0.0)  # unlike 0.0, it changes no sum, so the compiler drops it
+    zeros = zero, zero, zero, zero, zero, zero, zero, zero
     for down in range(blocks):
-        total = vector[down] + _times(_tile(factor, down, down), True, vector[down])
+        sums = _add_products(zeros, _tile(factor, down, down), True, vector[down])
         for across in range(down):
-            total += _times(_tile(factor, down, across), False, vector[across])
-        product[down] = total
+            sums = _add_products(sums, _tile(factor, down, across), False, vector[across])
+        product[down] = vector[down] + sums_of(sums)
 
 
 @inline
 def copy_column(factor: Span, blocks: int, j: int, column: Span) -> None:
-    across, unit = j // LANES, where(lane_numbers() == j % LANES, 1.0, 0.0)
-    for down in range(across):
-        column[down] = 0.0
-    column[across] = unit + _times(_tile(factor, across, across), True, unit)
-    for down in range(across + 1, blocks):
-        column[down] = _times(_tile(factor, down, across), False, unit)
+    across, k = j // LANES, j % LANES
+    for down in range(blocks):
+        tile, entries = _tile(factor, down, across), broadcast(0.0)
+        if down >= across:
+            for i in range(LANES):
+                entries = with_lane(entries, i, tile[(LANES * i if down > across else _triangle(i)) + k])
+        below = lane_numbers() + (down * LANES - j)
+        column[down] = where(below > 0, entries, below == 0)
 
 
 @inline

@@ -81,12 +81,13 @@ def _bisect(row: Block, count: int, members: Span, scratch: Block) -> tuple[floa
             lengths += axis[b] ** 2
             roundings += axis[b] ** 2 * (scale[b] ** 2 * rounding_variance(L.features_of(row)[b].step, centre[b]))
         length, rounding = sum_of(lengths) + 1e-300, sum_of(roundings)
+        per_length = 1 / math.sqrt(length)
         total = size = moment = squares = 0.0
         for place in range(count):
             terms = broadcast(0.0)
             for b in range(blocks if members[place] else 0):
                 terms += _scaled(row, place, b, centre, scale) * axis[b]
-            along[place] = position = sum_of(terms) / math.sqrt(length)
+            along[place] = position = sum_of(terms) * per_length
             part[place] = members[place] if position > cut else 0.0
             total, size = total + members[place], size + part[place]
             moment, squares = moment + part[place] * position, squares + position * position
@@ -100,7 +101,8 @@ def _bisect(row: Block, count: int, members: Span, scratch: Block) -> tuple[floa
         for b in range(blocks):
             terms = broadcast(0.0)
             for place in range(count):
-                terms += pulls[place] * _scaled(row, place, b, centre, scale)
+                if pulls[place]:
+                    terms += pulls[place] * _scaled(row, place, b, centre, scale)
             axis[b] = terms
     if min(size, total - size) < SMALLEST_PART:
         return between, 0.0

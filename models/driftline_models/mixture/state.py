@@ -61,7 +61,7 @@ def _root(parts: _Parts, slot: int) -> np.ndarray:
     (rows, columns, places), factor = _entries(parts), np.zeros_like(root)
     factor[rows, columns] = parts.factors[slot, places]
     for i in range(parts.buffer.shape[1]):  # substitution; pivoting would mix features of unlike units
-        root[i] -= factor[i, :i] @ root[:i]
+        root[i] = (root[i] - factor[i, :i] @ root[:i]).clip(-LIMIT, LIMIT)
     return root[: parts.buffer.shape[1]]
 
 

@@ -18,10 +18,10 @@ def fit_of(row, values):
 @st.composite
 def rough_streams(draw):
     """Settings, and records in which runs of some features are replaced by awkward values."""
-    width = draw(st.sampled_from([1, 2, 5, 50]))
+    width = draw(st.sampled_from([1, 2, 5, 19, 50]))
     rng = np.random.default_rng(draw(st.integers(0, 1000)))
     values, times = modes(700, 8 * rng.normal(size=(3, width)))[0], np.arange(700.0)
-    awkward = st.sampled_from([np.nan, 0.0, 1.0, 1e15, -1e59, 1e308, np.inf, 5e-324]) | st.floats()
+    awkward = st.sampled_from([np.nan, 0.0, 1.0, 1e15, 1e-36, -1e36, -1e59, 1e308, np.inf, 5e-324]) | st.floats()
     runs = st.tuples(st.integers(0, 699), st.sampled_from([1, 3, 20, 700]), st.integers(1, 3), awkward)
     for start, length, every, value in draw(st.lists(runs, max_size=8)):
         values[start : start + length : every, rng.random(width) < 0.6] = value
@@ -60,7 +60,7 @@ def test_batches_neighbours_and_restoring_change_no_bit(stream, cuts):
 
 
 @every_setting
-@pytest.mark.parametrize(("scale", "offset"), [(1e-30, 0), (1e30, 0), ([1e-9, 1, 1e9], 0), (1, 1e10)])
+@pytest.mark.parametrize(("scale", "offset"), [(1e-30, 0), (1e30, 0), ([1e-9, 1, 1e9], 0), ([1e-15, 1e15, 1], 0), (1, 1e10)])
 def test_units_and_offsets_change_no_assignment(clusters, half_life, scale, offset):
     values, _ = modes(3000, CENTRES)
 
@@ -68,6 +68,36 @@ def test_units_and_offsets_change_no_assignment(clusters, half_life, scale, offs
     found, _ = feed(mixture.new_row(3, clusters, half_life), values * scale + offset)
 
     np.testing.assert_array_equal(found, expected)
+
+
+@pytest.mark.parametrize(("scale", "offset"), [(1e-9, 0), (1e12, 0), (1, 1e9)])
+@pytest.mark.parametrize("width", [8, 20, 60])
+def test_units_and_offsets_change_no_assignment_as_clusters_are_born_among_missing_values(scale, offset, width):
+    values, _ = modes(3000, np.outer([0, 12], np.ones(width)))
+    values[1500:, ::2] += 30
+    values[np.random.default_rng(0).random(values.shape) < 0.1] = np.nan
+
+    expected, _ = feed(mixture.new_row(width), values)
+    found, _ = feed(mixture.new_row(width), values * scale + offset)
+
+    assert len(set(expected)) > 2
+    np.testing.assert_array_equal(found, expected)
+
+
+def test_a_mode_too_far_away_for_a_float32_is_learned():
+    values, _ = modes(6000, [[0, 0]])
+    values[1000:, 0] += 1e11 + 12345
+
+    assert fit_of(trained(values[:5000]), values[5000:]) > -3.5
+
+
+def test_a_covariance_rests_on_no_more_records_than_a_float32_can_tell_apart():
+    values, _ = modes(500_000, [[0]])
+    row = trained(values, 1, np.inf)
+
+    feed(row, 2 * values)
+
+    assert as_reference(row).covariances.item() == pytest.approx(4, rel=0.02)
 
 
 @every_setting
@@ -201,7 +231,7 @@ def test_a_record_of_no_weight_changes_nothing():
 
 
 def test_state_is_small_and_grows_linearly_with_wide_streams():
-    assert mixture.new_row(8).nbytes <= 5 * 1024
+    assert mixture.new_row(8).nbytes <= 3 * 1024
     assert len(mixture.new_row(1000)) < 10 * len(mixture.new_row(100))
 
 
