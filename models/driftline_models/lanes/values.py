@@ -19,7 +19,6 @@ from driftline_models.lanes.kinds import (
     LanesType,
     call,
     common,
-    shuffle,
     typed,
 )
 

@@ -60,7 +60,9 @@ def test_batches_neighbours_and_restoring_change_no_bit(stream, cuts):
 
 
 @every_setting
-@pytest.mark.parametrize(("scale", "offset"), [(1e-30, 0), (1e30, 0), ([1e-9, 1, 1e9], 0), ([1e-15, 1e15, 1], 0), (1, 1e10)])
+@pytest.mark.parametrize(
+    ("scale", "offset"), [(1e-30, 0), (1e30, 0), ([1e-9, 1, 1e9], 0), ([1e-15, 1e15, 1], 0), (1, 1e10)]
+)
 def test_units_and_offsets_change_no_assignment(clusters, half_life, scale, offset):
     values, _ = modes(3000, CENTRES)
 
