@@ -34,6 +34,7 @@ from driftline.settings import Connection
 GATHER_S, TRICKLE_GATHER_S, TRICKLE_BYTES = 0.03, 0.1, 50_000
 TICK_EVERY_S = 2.0
 DESCRIBE_AFTER_S = 10.0
+DECODED_AT_ONCE = 4000  # messages, so that their objects fit the processor's cache
 _COLUMNS = [attrgetter(name) for name in ("offset", "key", "value", "timestamp")]
 
 Rejected = tuple[TopicPartition, Any, str]  # a message, and why
@@ -77,6 +78,8 @@ class Intake:
                 await asyncio.sleep(GATHER_S if wanted else RETRY_S)
                 continue
             fetches = await self._reader.poll(wanted, TICK_EVERY_S / 2)
+            if any(fetched.start < fetched.end < fetched.stable for fetched in fetches):  # a backlog: read ahead
+                await self._reader.ask(wanted | {fetched.tp: fetched.end for fetched in fetches}, 0.0)
             started = time.monotonic()
             yield fetches
             if not self._inputs.behind():
@@ -102,7 +105,10 @@ class Intake:
         await self._inputs.check_topics(writer.client)
         fetches = [fetched for fetched in fetches if fetched.tp in positions]
         rejected: list[Rejected] = []
-        read = sum(self._decode(fetched, rejected) for fetched in fetches if fetched.batches)
+        read = 0
+        for fetched in (fetched for fetched in fetches if fetched.batches):
+            while count := self._decode(fetched, rejected):
+                read += count
         with metrics.stage("route"):
             parcels = self._router.flush()
         self._describe_fields()
@@ -125,10 +131,11 @@ class Intake:
             await writer.send(Parcel(tp, [None], [tick]) for tp in self._topics.all_partitions("features"))
 
     def _decode(self, fetched: Fetched, rejected: list[Rejected]) -> int:
-        """Route the messages, and count them. Their objects die here, while they are in the cache."""
+        """Route some more of the messages, and count them. Their objects die here, while they are in the cache."""
         tp = fetched.tp
         with metrics.stage("fetch"):
-            records = fetched.take()
+            if not (records := fetched.take(DECODED_AT_ONCE)):
+                return 0
             columns = [list(map(column, records)) for column in _COLUMNS]
         with metrics.stage("decode"):
             origin = Origin(tp.topic, tp.partition, self._inputs.positions[tp].incarnation)

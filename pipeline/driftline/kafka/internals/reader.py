@@ -11,10 +11,10 @@ import random
 import struct
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Collection, Iterable, Mapping
+from collections.abc import AsyncIterator, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 import google_crc32c
@@ -31,7 +31,7 @@ from driftline.kafka.security import denied
 EARLIEST, LATEST = -2, -1
 RETRY_S = 0.2
 _READ_COMMITTED = 1
-_RESPONSE_BYTES = 24 << 20
+_RESPONSE_BYTES = 12 << 20
 _FRAME = struct.Struct(">8xi4xbI")  # the start of a batch: its length after 12 bytes, format, and checksum of the rest
 
 log = logging.getLogger(__name__)
@@ -49,16 +49,23 @@ class Fetched:
     out_of_range: bool = False
     batches: list[Any] = field(default_factory=list)  # not unpacked yet
 
-    def take(self) -> list[Any]:
-        """The records, each with offset, timestamp, key, value and headers, made just in time and only once."""
-        records, self.batches = list(chain.from_iterable(self.batches)), []
-        if records and not (self.start <= records[0].offset and records[-1].offset < self.end):
-            return [record for record in records if self.start <= record.offset < self.end]
+    def take(self, most: int | None = None) -> list[Any]:
+        """The next records, each with offset, timestamp, key, value and headers, made just in time and only once."""
+        while records := list(islice(self._unread, most)):
+            if not (self.start <= records[0].offset and records[-1].offset < self.end):
+                records = [record for record in records if self.start <= record.offset < self.end]
+            if records:
+                break
         return records
 
     @cached_property
     def records(self) -> list[Any]:
         return self.take()
+
+    @cached_property
+    def _unread(self) -> Iterator[Any]:
+        batches, self.batches = self.batches, []
+        return chain.from_iterable(batches)
 
 
 class Reader:
@@ -67,11 +74,15 @@ class Reader:
         self._partition_bytes = partition_bytes
         self._in_flight: dict[int, asyncio.Task[list[Fetched]]] = {}
 
-    async def poll(self, wanted: Mapping[TopicPartition, int], wait_s: float) -> list[Fetched]:
-        """What the first broker to answer has, empty partitions included. Outages only delay it."""
+    async def ask(self, wanted: Mapping[TopicPartition, int], wait_s: float) -> None:
+        """Start to fetch. The next `poll` gets the answers, if it wants the same offsets."""
         for node, partitions in (await self._by_leader(wanted)).items():
             if node not in self._in_flight:
                 self._in_flight[node] = asyncio.create_task(self._fetch(node, partitions, wait_s))
+
+    async def poll(self, wanted: Mapping[TopicPartition, int], wait_s: float) -> list[Fetched]:
+        """What the first broker to answer has, empty partitions included. Outages only delay it."""
+        await self.ask(wanted, wait_s)
         if not self._in_flight:
             await asyncio.sleep(wait_s)
             return []
