@@ -34,7 +34,8 @@ from driftline.settings import Connection
 GATHER_S, TRICKLE_GATHER_S, TRICKLE_BYTES = 0.03, 0.1, 50_000
 TICK_EVERY_S = 2.0
 DESCRIBE_AFTER_S = 10.0
-DECODED_AT_ONCE = 4000  # messages, so that their objects fit the processor's cache
+# Messages are decoded in pieces whose objects fit the processor's cache, but not so few that each call's cost tells.
+PIECE_BYTES, LEAST_PIECE, LARGEST_PIECE = 600_000, 500, 4000
 _COLUMNS = [attrgetter(name) for name in ("offset", "key", "value", "timestamp")]
 
 Rejected = tuple[TopicPartition, Any, str]  # a message, and why
@@ -58,6 +59,7 @@ class Intake:
         self._router, self._lag = Router(topics), LagReport()
         self._notes: FieldNotes | None = FieldNotes(decoder.account)  # None once they have been logged
         self._ticked_at, self._describe_at = 0.0, time.monotonic() + DESCRIBE_AFTER_S
+        self._piece = LEAST_PIECE
         self.progressed_at = time.monotonic()
         self._finishing, self._finished = False, asyncio.Event()
 
@@ -111,10 +113,12 @@ class Intake:
                 read += count
         with metrics.stage("route"):
             parcels = self._router.flush()
+        sealed = writer.seal(parcels)
+        del parcels
         self._describe_fields()
         if rejected:
             await self._dead_letters.send(writer, rejected)
-        await writer.send(parcels)
+        await writer.send_sealed(sealed)
         for fetched in fetches:
             if fetched.out_of_range:
                 await self._inputs.skip_gap(fetched.tp)
@@ -134,8 +138,9 @@ class Intake:
         """Route some more of the messages, and count them. Their objects die here, while they are in the cache."""
         tp = fetched.tp
         with metrics.stage("fetch"):
-            if not (records := fetched.take(DECODED_AT_ONCE)):
+            if not (records := fetched.take(self._piece)):
                 return 0
+            self._piece = min(max(PIECE_BYTES // len(records[-1].value or b" "), LEAST_PIECE), LARGEST_PIECE)
             columns = [list(map(column, records)) for column in _COLUMNS]
         with metrics.stage("decode"):
             origin = Origin(tp.topic, tp.partition, self._inputs.positions[tp].incarnation)

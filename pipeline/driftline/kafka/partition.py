@@ -4,6 +4,7 @@ import asyncio
 import logging
 import math
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from aiokafka import errors
@@ -26,7 +27,8 @@ from driftline.scoring.scorer import Scorer
 from driftline.scoring.state import State
 from driftline.settings import Connection, Detection, Reading
 
-INBOX_BYTES = 4 << 20
+INBOX_BYTES = 1 << 20
+BACKLOG_GATHER_S = 0.5  # at most; while input is late anyway, a full inbox spares transactions
 CHECKPOINT_EVERY_S = 10.0  # at most
 CHECKPOINT_PER_INPUT = 0.75  # bytes of compressed state that each byte of `features` pays for
 FAREWELL_BYTES = 4 << 20  # a checkpoint this small is written on a clean stop, paid for or not
@@ -46,6 +48,7 @@ class Context:
     reading: Reading
     detection: Detection
     assignments: bool
+    input_lag: Callable[[], int]  # messages that this worker's intake has yet to read
     said: set[str] = field(default_factory=set)  # what every partition would say again
 
     def new_state(self) -> State:
@@ -176,6 +179,9 @@ class Partition:
     async def _take(self) -> list[Fetched]:
         self._is_waiting = True
         await self._woken.wait()
+        until = time.monotonic() + BACKLOG_GATHER_S
+        while self._context.input_lag() and time.monotonic() < until and not (self.is_full or self._stopping):
+            await asyncio.sleep(0.02)
         self._woken.clear()
         taken, self._inbox, self._is_waiting = self._inbox, [], False
         if taken and taken[-1].out_of_range:  # a newer owner has cut the log
@@ -194,8 +200,10 @@ class Partition:
         with metrics.stage("encode"):
             parcels = list(parcels_of(output, self._context.topics, self._number, self._context.assignments))
         if parcels or save:
+            sealed = writer.seal([*parcels, *table.parcels(self._number, checkpoints.progress(end, output.reports))])
+            del parcels, output.assignments[:], output.samples[:]  # every partition may be waiting here at once
             async with writer.transaction():
-                await writer.send([*parcels, *table.parcels(self._number, checkpoints.progress(end, output.reports))])
+                await writer.send_sealed(sealed)
                 if save:
                     await table.save(self._number, end, writer, self._note_progress)
         self.done, self.watched = end, checkpoints.state.shared.clock.slowest

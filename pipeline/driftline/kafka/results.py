@@ -48,8 +48,8 @@ class Tally:
         self._past_cap = 0
 
     def add(self, output: Output, forwarded_at: float) -> None:
-        if output.assignments:
-            metrics.RECORDS.inc(sum(results.batch.size for results in output.assignments) - output.past_cap)
+        if output.scored:
+            metrics.RECORDS.inc(output.scored)
             metrics.LATENCY.observe(time.time() - forwarded_at)
         for report in output.reports:
             metrics.INCIDENTS.labels(report.event.kind).inc(report.event.state == "opened")

@@ -56,7 +56,7 @@ async def run_worker(connection: Connection, reading: Reading, detection: Detect
         with (
             serving(health, running.health_host, running.health_port) if running.health_port else nullcontext(),
             closing(Reader(input_client, partition_bytes=2 << 20)) as input_reader,
-            closing(Reader(features_client, partition_bytes=2 << 20)) as features_reader,
+            closing(Reader(features_client)) as features_reader,
         ):
             group = Group(connection, StateTable)
             inputs = Inputs(running.input, group, input_reader)
@@ -74,6 +74,7 @@ async def run_worker(connection: Connection, reading: Reading, detection: Detect
                 reading,
                 detection,
                 running.assignments,
+                inputs.behind,
             )
             scoring = Scoring(context, features_reader)
             intake = Intake(connection, topics, inputs, input_reader, decoder, scoring.is_far_behind)

@@ -16,6 +16,7 @@ class Output:
     reports: list[Report] = field(default_factory=list)
     samples: list[tuple[bytes, bytes]] = field(default_factory=list)  # keys and values for `history`
     views: list[View] = field(default_factory=list)
+    scored: int = 0  # records
     past_cap: int = 0  # records of streams that there is no room for
     is_silent: bool = False  # nobody will read it, so views and samples are not made
 

@@ -66,6 +66,7 @@ class _Step:
         self.reports.sort(key=lambda caused: caused[0])
         self.output.reports += [report for _, report in self.reports if report]
         self.output.assignments.append(self.results)
+        self.output.scored += len(records)
         self.output.past_cap += self.batch.size - len(records)
 
     def follow_cadence(self, records: np.ndarray) -> None:

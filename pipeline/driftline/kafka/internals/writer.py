@@ -24,9 +24,10 @@ TRANSACTION_TIMEOUT_MS = 60_000
 RECORD_OVERHEAD = 24
 _UNLIMITED = 2**31 - 1
 _ZSTD = 4
+Sealed = dict[TopicPartition, list[Any]]
 
-# aiokafka has no setting for the level. On checkpoints its default is twice as slow, and saves little more.
-default_records.zstd_encode = partial(codec.zstd_encode, level=1)
+# aiokafka has no setting for the level. On checkpoints its default is three times as slow, and saves a sixth.
+default_records.zstd_encode = partial(codec.zstd_encode, level=-5)
 
 
 class Sendable(Protocol):
@@ -74,12 +75,20 @@ class Writer:
     def client(self) -> AIOKafkaClient:
         return self._producer.client
 
+    def seal(self, parcels: Iterable[Sendable]) -> Sealed:
+        """Kafka's batches, which need nothing that they were made from."""
+        sealed: Sealed = {}
+        for parcel in parcels:
+            with metrics.stage("send"):
+                sealed.setdefault(parcel.tp, []).extend(parcel.batches(self._transactional, int(time.time() * 1000)))
+        return sealed
+
     async def send(self, parcels: Iterable[Sendable]) -> list[int]:
         """Wait until all is acknowledged. Returns the last offset written in each partition."""
-        queues: dict[TopicPartition, list[Sendable]] = {}
-        for parcel in parcels:
-            queues.setdefault(parcel.tp, []).append(parcel)
-        sends = [asyncio.create_task(self._send(tp, queue)) for tp, queue in queues.items()]
+        return await self.send_sealed(self.seal(parcels))
+
+    async def send_sealed(self, sealed: Sealed) -> list[int]:
+        sends = [asyncio.create_task(self._send(tp, batches)) for tp, batches in sealed.items()]
         try:
             return await self._unless_failed(asyncio.gather(*sends))
         finally:
@@ -96,10 +105,8 @@ class Writer:
         yield
         await self._unless_failed(asyncio.ensure_future(self._producer.commit_transaction()))
 
-    async def _send(self, tp: TopicPartition, parcels: list[Sendable]) -> int:
-        last, now_ms = -1, int(time.time() * 1000)
-        with metrics.stage("send"):
-            batches = [batch for parcel in parcels for batch in parcel.batches(self._transactional, now_ms)]
+    async def _send(self, tp: TopicPartition, batches: list[Any]) -> int:
+        last = -1
         for batch in batches:
             # One at a time: idempotence does not keep the order if a producer's first batch fails.
             delivery = await self._producer.send_batch(batch, tp.topic, partition=tp.partition)

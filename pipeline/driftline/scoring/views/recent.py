@@ -110,9 +110,7 @@ class Recent:
         else:
             start, self._used = self._used, self._used + _geometry(width)[2]
             if self._used > len(self._words):
-                grown = np.empty(2 * self._used)  # the half that is not written to takes no memory
-                grown[:start] = self._words[:start]
-                self._words = grown
+                self._words.resize(self._used + self._used // 32, refcheck=False)  # no view of it is kept
         self._places[slot] = start, width, count
         return self._block(start, width)
 
