@@ -33,6 +33,7 @@ bench: .venv/has-bench
 	$(BIN)/python benchmarks/files.py $(if $(KDD99),--kdd99 $(KDD99))
 	$(BIN)/python benchmarks/latency.py
 	$(BIN)/python benchmarks/scale.py
+	$(BIN)/python benchmarks/growth.py
 
 clean:
 	rm -rf .venv dist

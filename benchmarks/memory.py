@@ -39,7 +39,7 @@ async def fill(connection: Connection, samples: int, features: int, incidents: i
     names = [f"feature_{number}" for number in range(features)]
     values = rng.normal(size=(samples, features)) + 6 * rng.normal(size=(5, features))[np.arange(samples) // SLOTS % 5]
     keys = [msgspec.json.encode(SampleKey("hosts", f"host-{n // SLOTS}", False, n % SLOTS)) for n in range(samples)]
-    history = [stored.encode(Sample(now, None, False, names, row)) for row in values.tolist()]
+    history = [stored.encode(Sample(now, None, False, names, row.tobytes(), {})) for row in values]
     reports = []
     for number in range(incidents):
         opened = Event(

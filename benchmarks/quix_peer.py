@@ -1,6 +1,7 @@
 """The peers that worker.py times: Quix Streams at its default settings, so at least once."""
 
 import argparse
+import gc
 from typing import Any
 
 import msgpack
@@ -23,6 +24,7 @@ def assign(record: dict[str, Any], key: bytes, _timestamp: int, _headers: Any) -
         # The trees need each feature's range. Fixing it once spares the peer the cost of a scaler.
         limits = {name: (0.0, 3 * value) for name, value in record.items()}
         model = models[key] = HalfSpaceTrees(limits=limits, seed=0)
+        gc.freeze()  # or the collector would walk millions of earlier nodes again and again
     score = model.score_one(record)
     model.learn_one(record)
     source = message_context()

@@ -5,7 +5,9 @@ falls idle, so start-up, compilation and first fits are not timed. The timed rec
 written in one transaction, whose commit shows them all at once. The clock runs from that commit
 until a read_committed consumer could see the last output, so no stage can work ahead of the clock.
 
-The peers are slower, so they get only the first part of the timed records.
+The peers are slower, so they get only the first part of the timed records. With many streams the peer's
+warm-up is one record of each, which builds its trees. It is then timed before they begin to score, at its fastest.
+The trees of 10,000 streams take 13 GB, and minutes to build.
 """
 
 import argparse
@@ -38,6 +40,7 @@ ROWS = {
     "two-workers": Workload(),
 }
 WARM_UP = 300  # records a stream, after which the peer's trees have begun to score; a third of it for many streams
+MANY_STREAMS, PEER_STEPS = 1000, 5  # with more than so many, the peer is timed on so many records of each
 PACKED_STEPS = 100  # records of each stream in one call of Producer.send
 
 
@@ -90,10 +93,10 @@ def packed(workload: Workload, n_warm_up: int, n_timed: int) -> list[tuple[list[
 
 def compare(row: str, broker: Broker, core: int, n_timed: int, n_peer: int) -> None:
     workload, metrics = ROWS[row], Metrics()
-    n_warm_up = WARM_UP * workload.streams // (3 if workload.streams > 1000 else 1)
+    n_warm_up = WARM_UP * workload.streams // (3 if workload.streams > MANY_STREAMS else 1)
     messages = workload.messages(n_warm_up + n_timed)
 
-    def time_it(name: str, program: list[str], n_records: int) -> Result:
+    def time_it(name: str, program: list[str], n_warm_up: int, n_records: int) -> Result:
         run = Run(f"{row}-{name}", broker, workload)
         command = [*program, "--input", run.input, "--broker", broker.address, "--name", f"{row}-{name}"]
         sent = messages[: n_warm_up + n_records]
@@ -109,12 +112,14 @@ def compare(row: str, broker: Broker, core: int, n_timed: int, n_peer: int) -> N
         return result
 
     options = ["--no-assignments"] * (row == "packed") + ["--format", "telegraf"] * (row == "telegraf")
-    ours = time_it("driftline", [DRIFTLINE, "worker", *options], n_timed)
+    ours = time_it("driftline", [DRIFTLINE, "worker", *options], n_warm_up, n_timed)
     print()
     quix = [sys.executable, str(Path(__file__).with_name("quix_peer.py")), "--encoding", workload.encoding]
     peers = {"quix-river": quix} | ({"quix-pass-on": [*quix, "--pass-on"]} if row == "json" else {})
+    if workload.streams > MANY_STREAMS:
+        n_warm_up, n_peer = workload.streams, min(n_peer, PEER_STEPS * workload.streams)
     for name, program in peers.items() if n_peer and row != "two-workers" else ():
-        print(f"{ours.records_per_s / time_it(name, program, n_peer).records_per_s:9.1f}x")
+        print(f"{ours.records_per_s / time_it(name, program, n_warm_up, n_peer).records_per_s:9.1f}x")
     if row == "json":
         stages = {name.split('"')[1]: 1e6 * s for name, s in ours.metrics.items() if name.startswith("stage_cpu")}
         stages["sockets and the rest"] = ours.cpu_us - sum(stages.values())

@@ -111,7 +111,8 @@ def test_batches_from_arrays_are_the_bytes_that_aiokafka_builds(records):
             batch._set_producer_state(7, 3, 99)
             yield bytes(batch._build())
 
-    assert list(built(bulk)) == list(built(Parcel(tp, [keys[code] for code in codes], values)))
+    columns = tp, [keys[code] for code in codes], values
+    assert list(built(bulk)) == list(built(Bulk.of(*columns))) == list(built(Parcel(*columns)))
 
 
 @given(st.lists(st.tuples(st.text(), st.lists(st.tuples(st.integers(0, 999), st.binary())))), st.none() | st.text())

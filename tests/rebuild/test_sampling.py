@@ -9,9 +9,9 @@ from driftline.scoring.history import Sample, SampleKey
 from driftline_models.table import Field
 
 
-def add(selection, family, stratum, slot, values=(1.0,), names=("a",)):
+def add(selection, family, stratum, slot, values=(1.0,), names=("a",), **texts):
     label = stratum if isinstance(stratum, str) else None
-    sample = Sample(0.0, label, stratum is True, list(names), list(values))
+    sample = Sample(0.0, label, stratum is True, list(names), np.array(values, float).tobytes(), texts)
     selection.add(msgspec.json.encode(SampleKey(family, "s", stratum, slot)), stored.encode(sample))
 
 
@@ -43,8 +43,8 @@ def test_memory_is_bounded_at_the_expense_of_the_commonest_label():
 
 def test_fields_are_matched_by_name_and_missing_text_stays_missing():
     selection = Selection()
-    add(selection, "f", "x", 0, [1.0, "up"], ["a", "state"])
-    add(selection, "f", "y", 0, [2.0, 3.0, np.nan], ["b", "a", "state"])
+    add(selection, "f", "x", 0, [1.0], ["a"], state="up")
+    add(selection, "f", "y", 0, [2.0, 3.0], ["b", "a"])
     table = selection.split("f")[0].table
 
     columns = dict(zip(table.fields, table.values.T.tolist(), strict=True))

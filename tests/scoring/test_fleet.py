@@ -2,6 +2,7 @@ from collections import Counter
 from functools import cache
 
 import msgspec
+import numpy as np
 
 from driftline.records.tables import to_table
 from driftline.scoring import fleet as fleet_module
@@ -82,9 +83,21 @@ def test_history_is_bounded_and_spread_over_the_streams_past():
 
 def test_records_inside_incidents_are_marked():
     samples = [stored.decode(value, history.Sample) for _, value in Log().send(fleet(hosts=20)).samples]
-    faulty = [sample for sample in samples if sample.values[0] > 30]
+    faulty = [sample for sample in samples if np.frombuffer(sample.numbers)[0] > 30]
     assert faulty
     assert all(sample.marked for sample in faulty)
+
+
+def test_a_sample_holds_its_records_numbers_and_the_texts_that_it_has():
+    rows = [row | ({"state": "up"} if n % 2 else {}) for n, row in enumerate(fleet(hosts=1, steps=99), 1)]
+    only_text = [{"time": row["time"], "host": "other", "state": "idle"} for row in rows]
+    by_key = {(row["host"], row["time"]): row for row in rows + only_text}
+    log = Log().send(rows + only_text)
+    for key, (_, value) in zip(history_keys(log), log.samples, strict=True):
+        sample = stored.decode(value, history.Sample)
+        found = dict(zip(sample.names, np.frombuffer(sample.numbers), strict=True)) | sample.texts
+        assert found | {"host": key.stream, "time": sample.time} == by_key[key.stream, sample.time]
+    assert {key.stream for key in history_keys(log)} == {"web-0", "other"}
 
 
 def test_a_rare_label_survives_the_sampling():

@@ -33,7 +33,7 @@ def parcels_of(output: Output, topics: Topics, number: int, with_assignments: bo
         yield Parcel(topics.partition("views", number), keys, views, compress=True)
     if output.samples:
         places, samples = zip(*output.samples, strict=True)
-        yield Parcel(topics.partition("history", number), places, samples)
+        yield Bulk.of(topics.partition("history", number), places, samples)
 
 
 def assignments_bulk(tp: TopicPartition, results: Assignments) -> Bulk:

@@ -41,4 +41,4 @@ class Router:
 
     def _pack(self, batch: Batch, number: int) -> Bulk:
         packs = list(stored.encode_each(to_packs(batch, BATCH_BYTES)))
-        return Bulk.without_keys(self._topics.partition("features", number), packs)
+        return Bulk.of(self._topics.partition("features", number), [b""] * len(packs), packs)

@@ -90,27 +90,25 @@ def _cost(value: bytes) -> int:
 
 def _examples(chosen: list[tuple[str, bytes]]) -> Examples:
     samples = [stored.decode(value, Sample) for _, value in chosen]
-    shapes: dict[tuple, list[int]] = {}
+    shapes: dict[tuple[str, ...], list[int]] = {}
     for row, sample in enumerate(samples):
-        shapes.setdefault((*sample.names, *map(type, sample.values)), []).append(row)
+        shapes.setdefault(tuple(sample.names), []).append(row)
     counts: Counter[Field] = Counter()
-    for rows in shapes.values():
-        counts.update(dict.fromkeys(_fields(samples[rows[0]]), len(rows)))
+    for names, rows in shapes.items():
+        counts.update({Field(False, name): len(rows) for name in names})
+    counts.update(Field(True, name) for sample in samples for name in sample.texts)
     columns = {field: column for column, field in enumerate(sorted(dict(counts.most_common(MAX_FIELDS))))}
 
-    values, texts = np.full((len(samples), len(columns)), np.nan), dict[str, int]()
-    for rows in shapes.values():
-        cells = zip(*(samples[row].values for row in rows), strict=True)
-        for name, column in zip(_fields(samples[rows[0]]), cells, strict=True):
-            if name in columns:
-                coded = [texts.setdefault(text, len(texts)) for text in column] if name.is_text else column
-                values[rows, columns[name]] = np.fmax(values[rows, columns[name]], coded)
+    # The spare column takes the fields that are left out.
+    values, texts = np.full((len(samples), len(columns) + 1), np.nan), dict[str, int]()
+    for names, rows in shapes.items():
+        numbers = np.frombuffer(b"".join(samples[row].numbers for row in rows), "<f8").reshape(len(rows), len(names))
+        values[np.ix_(rows, [columns.get(Field(False, name), -1) for name in names])] = numbers
+    for row, sample in enumerate(samples):
+        for name, text in sample.texts.items():
+            values[row, columns.get(Field(True, name), -1)] = texts.setdefault(text, len(texts))
     return Examples(
-        Table(list(columns), values, list(texts)),
+        Table(list(columns), values[:, :-1].copy(), list(texts)),
         [sample.label for sample in samples],
         [stream for stream, _ in chosen],
     )
-
-
-def _fields(sample: Sample) -> list[Field]:
-    return [Field(isinstance(value, str), name) for name, value in zip(sample.names, sample.values, strict=True)]

@@ -5,7 +5,7 @@ for each label, so that a rare label is never crowded out. Slots are filled as i
 a sample is spread evenly over the stream's past, and compaction keeps only the last in each slot.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import repeat
 from typing import Any, NamedTuple
 
@@ -29,8 +29,9 @@ class Sample(msgspec.Struct, array_like=True, gc=False):
     time: float
     label: str | None
     marked: bool  # inside an incident or a mute
-    names: list[str]
-    values: list[float | str]  # NaN is missing
+    names: list[str]  # of the numbers
+    numbers: bytes  # little-endian float64; NaN is missing
+    texts: dict[str, str]
 
 
 class SampleKey(NamedTuple):
@@ -58,18 +59,22 @@ def choose(streams: Streams, batch: Batch, group: Group, admitted: np.ndarray, m
 
 
 def encode(batch: Batch, group: Group, places: np.ndarray, marked: np.ndarray) -> Iterator[tuple[bytes, bytes]]:
-    """The keys and values to write. A quarter of a young stream's records come here, so no Python runs for each."""
+    """The keys and values to write. A quarter of a young stream's records come here, so it must be quick."""
     chosen = np.flatnonzero(places < SLOTS)
     if not len(chosen):
         return iter(())
     records, marks, fields = group.records[chosen], marked[chosen].tolist(), group.table.fields
     labels = [batch.texts[code] if code >= 0 else None for code in batch.label[records].tolist()]
-    rows = group.table.values.take(chosen, axis=0).tolist()
-    for column in (column for column, field in enumerate(fields) if field.is_text):
-        for row in rows:
-            row[column] = batch.texts[int(row[column])] if row[column] >= 0 else row[column]
-    names: Any = msgspec.Raw(msgspec.msgpack.encode([field.name for field in fields]))
-    samples = map(Sample, batch.time[records].tolist(), labels, marks, repeat(names), rows)
+    values, width = group.table.values.take(chosen, axis=0), group.layout.bank.n_numbers
+    names: Any = msgspec.Raw(msgspec.msgpack.encode([field.name for field in fields[:width]]))
+    numbers = (
+        np.ascontiguousarray(values[:, :width], "<f8").view(f"V{8 * width}")[:, 0].tolist() if width else repeat(b"")
+    )
+    texts: Iterable[dict[str, str]] = repeat({})
+    if text_names := [field.name for field in fields[width:]]:
+        rows = (zip(text_names, row, strict=True) for row in values[:, width:].tolist())
+        texts = ({name: batch.texts[int(code)] for name, code in row if code >= 0} for row in rows)
+    samples = map(Sample, batch.time[records].tolist(), labels, marks, repeat(names), numbers, texts)
 
     streams = Roster.of(batch.streams).take(batch.stream[records]).names()
     strata = [label or mark for label, mark in zip(labels, marks, strict=True)]

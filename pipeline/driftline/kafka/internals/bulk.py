@@ -32,9 +32,9 @@ class Bulk(NamedTuple):
     ends: np.ndarray  # where each value ends
 
     @classmethod
-    def without_keys(cls, tp: TopicPartition, values: Sequence[bytes]) -> "Bulk":
-        joined, ends = np.frombuffer(bytearray().join(values), np.uint8), np.cumsum(list(map(len, values)))
-        return cls(tp, joined[:0], np.zeros(2, np.int64), np.zeros(len(values), np.int32), joined, ends)
+    def of(cls, tp: TopicPartition, keys: Sequence[bytes], values: Sequence[bytes]) -> "Bulk":
+        joined, bounds = _join(values)
+        return cls(tp, *_join(keys), np.arange(len(keys), dtype=np.int32), joined, bounds[1:])
 
     def batches(self, transactional: bool, now_ms: int) -> Iterator["_Batch"]:
         first = 0
@@ -42,6 +42,11 @@ class Bulk(NamedTuple):
             data, last = _pack(self.keys, self.key_bounds, self.key, self.values, self.ends, first)
             yield _Batch(data, last - first, transactional, now_ms)
             first = last
+
+
+def _join(items: Sequence[bytes]) -> tuple[np.ndarray, np.ndarray]:
+    bounds = np.fromiter(map(len, [b"", *items]), np.int64, len(items) + 1).cumsum()
+    return np.frombuffer(bytearray().join(items), np.uint8), bounds
 
 
 class _Batch:
