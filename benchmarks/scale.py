@@ -125,6 +125,8 @@ def measure(broker: Broker, core: int, n_streams: int, n_records: int) -> tuple[
             while metrics.records() < done:
                 memory.append(worker.memory_info().rss)
             seconds += time.monotonic() - started
+        status = Path(f"/proc/{worker.pid}/status").read_text()
+        peak = 1024 * int(status.partition("VmHWM:")[2].split()[0])  # the restore included
         cpu_us = 1e6 * (cpu_s(worker) - spent) / done
     _, written = asyncio.run(deployment.changelog(starts))
 
@@ -139,12 +141,13 @@ def measure(broker: Broker, core: int, n_streams: int, n_records: int) -> tuple[
     fifths = ", ".join(f"{max(part) / 1e6:.0f}" for part in np.array_split(memory, 5))
     print(
         f"{n_streams:,} streams, {done:,} records: {done / seconds:,.0f} a second, {cpu_us:.2f} µs of CPU each\n"
-        f"  most MB in each fifth of the run: {fifths}; that is {max(memory) / n_streams / 1000:.1f} KB a stream\n"
+        f"  most MB in each fifth of the run: {fifths}\n"
+        f"  most MB ever: {peak / 1e6:.0f}, which is {peak / n_streams / 1000:.1f} KB a stream with everything included\n"
         f"  changelog: {written / deployment.input_bytes:.2f} times the input's bytes\n"
         f"  after SIGKILL: first output {first_s:.1f} s from the start, every stream's {all_s:.1f} s",
         flush=True,
     )
-    return max(memory), done / seconds
+    return peak, done / seconds
 
 
 def main() -> None:

@@ -3,8 +3,10 @@
 import ctypes
 import gc
 import platform
+import time
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_TRIM_EVERY_S = 30.0
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
@@ -19,7 +21,18 @@ def tune_for_batches() -> None:
         _GLIBC.mallopt(_M_TRIM_THRESHOLD, 128 << 20)
 
 
-def release_freed() -> None:
-    """Give back the holes that growing arrays have left."""
-    if _GLIBC:
-        _GLIBC.malloc_trim(0)
+class Trimmer:
+    """Gives back the holes that growing arrays have left. Not always, since it gives back the kept buffers too."""
+
+    def __init__(self) -> None:
+        self._peak_kib, self._trimmed_at = 0, time.monotonic()
+
+    def trim_if_due(self) -> None:
+        if not _GLIBC:
+            return
+        from resource import RUSAGE_SELF, getrusage  # not on every system
+
+        peak_kib = getrusage(RUSAGE_SELF).ru_maxrss
+        if peak_kib > 1.05 * self._peak_kib or time.monotonic() - self._trimmed_at > _TRIM_EVERY_S:
+            _GLIBC.malloc_trim(0)
+            self._peak_kib, self._trimmed_at = peak_kib, time.monotonic()

@@ -9,12 +9,12 @@ import logging
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack
-from operator import attrgetter
 from typing import Any
 
 from aiokafka import TopicPartition, errors
 
 from driftline.kafka import metrics
+from driftline.kafka.columns import columns_of
 from driftline.kafka.dead_letters import DeadLetters
 from driftline.kafka.inputs import Inputs
 from driftline.kafka.internals import cluster
@@ -36,7 +36,6 @@ TICK_EVERY_S = 2.0
 DESCRIBE_AFTER_S = 10.0
 # Messages are decoded in pieces whose objects fit the processor's cache, but not so few that each call's cost tells.
 PIECE_BYTES, LEAST_PIECE, LARGEST_PIECE = 600_000, 500, 4000
-_COLUMNS = [attrgetter(name) for name in ("offset", "key", "value", "timestamp")]
 
 Rejected = tuple[TopicPartition, Any, str]  # a message, and why
 
@@ -141,7 +140,7 @@ class Intake:
             if not (records := fetched.take(self._piece)):
                 return 0
             self._piece = min(max(PIECE_BYTES // len(records[-1].value or b" "), LEAST_PIECE), LARGEST_PIECE)
-            columns = [list(map(column, records)) for column in _COLUMNS]
+            columns = columns_of(records)
         with metrics.stage("decode"):
             origin = Origin(tp.topic, tp.partition, self._inputs.positions[tp].incarnation)
             batch, rejects = self._decoder.decode(Messages(origin, *columns))

@@ -9,7 +9,6 @@ import threading
 import time
 from contextlib import closing, nullcontext, suppress
 from dataclasses import dataclass
-from itertools import count
 
 from driftline.errors import DriftlineError
 from driftline.kafka import metrics
@@ -24,7 +23,7 @@ from driftline.kafka.results import assignments_bulk
 from driftline.kafka.scoring import Scoring
 from driftline.kafka.table import StateTable
 from driftline.kafka.topics import SETTINGS, ensure_topics
-from driftline.memory import release_freed, tune_for_batches
+from driftline.memory import Trimmer, tune_for_batches
 from driftline.records.messages import Decoder
 from driftline.scoring.warm_up import compile_kernels
 from driftline.settings import Connection, Detection, Reading
@@ -134,11 +133,10 @@ class _Worker:
                 committed = offsets
 
     async def measure_regularly(self) -> None:
-        in_group_at = time.monotonic()
-        for beat in count():
+        in_group_at, trimmer = time.monotonic(), Trimmer()
+        while True:
             await asyncio.sleep(0.5)
-            if beat % 10 == 0:
-                release_freed()
+            trimmer.trim_if_due()
             in_group = self.group.rebalancing_count > 0 and not self.group.rebalancing
             in_group_at = time.monotonic() if in_group else in_group_at
             self.health.progressed_at = min(in_group_at, self.intake.progressed_at, self.scoring.progressed_at())
