@@ -142,7 +142,7 @@ def measure(broker: Broker, core: int, n_streams: int, n_records: int) -> tuple[
     print(
         f"{n_streams:,} streams, {done:,} records: {done / seconds:,.0f} a second, {cpu_us:.2f} µs of CPU each\n"
         f"  most MB in each fifth of the run: {fifths}\n"
-        f"  most MB ever: {peak / 1e6:.0f}, which is {peak / n_streams / 1000:.1f} KB a stream with everything included\n"
+        f"  most MB ever: {peak / 1e6:.0f}, which is {peak / n_streams / 1000:.1f} KB a stream, all included\n"
         f"  changelog: {written / deployment.input_bytes:.2f} times the input's bytes\n"
         f"  after SIGKILL: first output {first_s:.1f} s from the start, every stream's {all_s:.1f} s",
         flush=True,

@@ -7,6 +7,7 @@ import numpy as np
 from aiokafka import TopicPartition
 
 from driftline.kafka.results import assignments_bulk
+from driftline.kafka.worker import compile_all_kernels
 from driftline.rebuild.sampling import Selection
 from driftline.records.batch import Origin
 from driftline.records.messages import Decoder, Messages
@@ -17,7 +18,6 @@ from driftline.scoring.fleet import model_parts
 from driftline.scoring.output import Output
 from driftline.scoring.scorer import Scorer
 from driftline.scoring.state import State
-from driftline.scoring.warm_up import compile_kernels
 from driftline.settings import Detection, Reading
 from driftline_models.ghsog import no_worse, train
 
@@ -49,7 +49,7 @@ def scan() -> list[Entry]:
 
 
 def main() -> None:
-    compile_kernels()
+    compile_all_kernels()
     scorer = Scorer(State(Detection(), views_enabled=True))
 
     def apply(*entries: Entry) -> Output:

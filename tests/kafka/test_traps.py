@@ -15,7 +15,10 @@ from driftline.kafka.internals.bulk import Bulk
 from driftline.kafka.internals.reader import Reader
 from driftline.kafka.internals.wire import CLIENT_ID, pieces_of
 from driftline.kafka.internals.writer import Parcel, open_writer
+from driftline.kafka.routing import partitions_of
 from driftline.kafka.topics import partition_of
+from driftline.records.batch import Stream
+from driftline.records.roster import Roster
 from tests.support.commands import until
 
 
@@ -95,6 +98,12 @@ def test_a_stream_goes_where_kafkas_own_partitioner_puts_its_key(deployment):
         producer.produce(deployment.input, b"", name, on_delivery=lambda _, m: placed.update({m.key(): m.partition()}))
     producer.flush()
     assert placed == {name.encode(): partition_of(name, 7) for name in names}
+
+
+@given(st.lists(st.text()), st.integers(1, 1000))
+def test_a_whole_roster_is_placed_as_each_of_its_streams_is(names, partitions):
+    roster = Roster.of([Stream("family", name) for name in names])
+    assert partitions_of(roster, partitions).tolist() == [partition_of(name, partitions) for name in names]
 
 
 @given(st.lists(st.tuples(st.integers(0, 2), st.sampled_from([0, 1, 63, 64, 8191, 8192, 400_000])), min_size=1))

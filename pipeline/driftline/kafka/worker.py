@@ -10,6 +10,8 @@ import time
 from contextlib import closing, nullcontext, suppress
 from dataclasses import dataclass
 
+from aiokafka import TopicPartition
+
 from driftline.errors import DriftlineError
 from driftline.kafka import metrics
 from driftline.kafka.health import Health, serving
@@ -20,11 +22,13 @@ from driftline.kafka.internals.group import Group
 from driftline.kafka.internals.reader import Reader
 from driftline.kafka.partition import Context
 from driftline.kafka.results import assignments_bulk
+from driftline.kafka.routing import partitions_of
 from driftline.kafka.scoring import Scoring
 from driftline.kafka.table import StateTable
 from driftline.kafka.topics import SETTINGS, ensure_topics
 from driftline.memory import Trimmer, tune_for_batches
 from driftline.records.messages import Decoder
+from driftline.records.roster import Roster
 from driftline.scoring.warm_up import compile_kernels
 from driftline.settings import Connection, Detection, Reading
 
@@ -61,8 +65,7 @@ async def run_worker(connection: Connection, reading: Reading, detection: Detect
             inputs = Inputs(running.input, group, input_reader)
             await inputs.choose_start(running.lookback)
             # Before joining, so that no partition waits for it.
-            results = compile_kernels()
-            next(assignments_bulk(topics.partition("assignments"), results).batches(True, 0))
+            compile_all_kernels()
 
             context = Context(
                 connection,
@@ -79,6 +82,13 @@ async def run_worker(connection: Connection, reading: Reading, detection: Detect
             intake = Intake(connection, topics, inputs, input_reader, decoder, scoring.is_far_behind)
             log.info("reading %s from %s", ", ".join(running.input), connection.broker)
             await _Worker(group, inputs, intake, scoring, health).run(running.input, topics.name("features"))
+
+
+def compile_all_kernels() -> None:
+    """Scoring's, and those that route its input and publish its output."""
+    results = compile_kernels()
+    next(assignments_bulk(TopicPartition("", 0), results).batches(True, 0))
+    partitions_of(Roster.of(results.batch.streams), 1)
 
 
 @dataclass
