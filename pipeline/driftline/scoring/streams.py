@@ -12,6 +12,7 @@ import msgspec
 import numba
 import numpy as np
 
+from driftline.memory import lasting_zeros
 from driftline.records.batch import Batch
 from driftline.records.roster import Roster
 from driftline.scoring.directory import Directory
@@ -111,7 +112,7 @@ class Streams:
     def add(self, profile: Profile) -> int:
         if not self._free:
             size = len(self.status)
-            grown = np.zeros(size + size // 4 + 16, FRESH.dtype)  # zeros, since the padding is saved too
+            grown = lasting_zeros(size + size // 8 + 16, FRESH.dtype)  # zeros, since the padding is saved too
             grown[:size], grown[size:], self.status = self.status, FRESH, grown
             self._directory.reach(len(self.status))
             self._free = list(range(len(self.status) - 1, size - 1, -1))

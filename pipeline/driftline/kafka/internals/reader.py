@@ -31,7 +31,7 @@ from driftline.kafka.security import denied
 EARLIEST, LATEST = -2, -1
 RETRY_S = 0.2
 _READ_COMMITTED = 1
-_RESPONSE_BYTES = 12 << 20
+_RESPONSE_BYTES = 8 << 20
 _FRAME = struct.Struct(">8xi4xbI")  # the start of a batch: its length after 12 bytes, format, and checksum of the rest
 
 log = logging.getLogger(__name__)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
+from driftline.memory import lasting_zeros
 from driftline.records.batch import Batch
 from driftline.scoring.derived.plan import AMOUNT, AS_IS, COUNTER, DESTINATION, GUESSED, NAMED_LIKE_ID, SUM, Plan
 from driftline.scoring.derived.series import (
@@ -85,8 +86,8 @@ class Counters:
         self._used += len(series)
 
     def _make_room(self) -> None:
-        """Move to an array with a quarter to spare, leaving behind what streams have given up."""
-        larger = np.zeros(int(self._shelves["room"].sum(dtype=np.int64)) * 5 // 4 + MAX_FEATURES, SERIES)
+        """Move to an array with as much again to spare, leaving behind what streams have given up."""
+        larger = lasting_zeros(2 * int(self._shelves["room"].sum(dtype=np.int64)) + MAX_FEATURES, SERIES)
         self._used = _repack(self._shelves, self._series, larger)
         self._series = larger
 

@@ -15,6 +15,7 @@ from functools import cache
 import numba
 import numpy as np
 
+from driftline.memory import lasting_zeros
 from driftline.scoring.views.view import row_type
 
 BUDGET_BYTES = 1200
@@ -110,7 +111,9 @@ class Recent:
         else:
             start, self._used = self._used, self._used + _geometry(width)[2]
             if self._used > len(self._words):
-                self._words.resize(self._used + self._used // 32, refcheck=False)  # no view of it is kept
+                grown = lasting_zeros(2 * self._used, self._words.dtype)
+                grown[:start] = self._words[:start]
+                self._words = grown
         self._places[slot] = start, width, count
         return self._block(start, width)
 
