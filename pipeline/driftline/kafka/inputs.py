@@ -15,6 +15,8 @@ from driftline.kafka.internals.group import Group
 from driftline.kafka.internals.reader import EARLIEST, Fetched, Reader, looking_back
 from driftline.scoring.entries import Tick
 
+BACKLOG_BYTES = 500_000
+
 log = logging.getLogger(__name__)
 
 
@@ -23,11 +25,14 @@ class Position:
     incarnation: str
     offset: int  # all before it is acknowledged in `features`
     behind: int = 0
+    is_backlog: bool = False
     goal: tuple[float, int] | None = None  # a time, and where the partition ended then
     reached: float = 0.0  # the time of the last goal that was met
 
     def advance(self, fetched: Fetched) -> None:
         self.offset, self.behind = fetched.end, max(fetched.stable - fetched.end, 0)
+        # Under steady input a small fetch often ends just short of the end, which is no backlog.
+        self.is_backlog = self.behind > 0 and fetched.size >= BACKLOG_BYTES
         for goal in self.goal, (fetched.asked_at, fetched.high):
             if goal is not None:
                 self.goal = goal
@@ -94,6 +99,9 @@ class Inputs:
 
     def behind(self) -> int:
         return sum(position.behind for position in self.positions.values())
+
+    def has_backlog(self) -> bool:
+        return any(position.is_backlog for position in self.positions.values())
 
     def tick(self) -> Tick:
         times = [(tp.topic, tp.partition, position.reached) for tp, position in self.positions.items()]

@@ -48,7 +48,7 @@ class Context:
     reading: Reading
     detection: Detection
     assignments: bool
-    input_lag: Callable[[], int]  # messages that this worker's intake has yet to read
+    has_backlog: Callable[[], bool]  # at this worker's intake
     said: set[str] = field(default_factory=set)  # what every partition would say again
 
     def new_state(self) -> State:
@@ -180,7 +180,7 @@ class Partition:
         self._is_waiting = True
         await self._woken.wait()
         until = time.monotonic() + BACKLOG_GATHER_S
-        while self._context.input_lag() and time.monotonic() < until and not (self.is_full or self._stopping):
+        while self._context.has_backlog() and time.monotonic() < until and not (self.is_full or self._stopping):
             await asyncio.sleep(0.02)
         self._woken.clear()
         taken, self._inbox, self._is_waiting = self._inbox, [], False

@@ -76,7 +76,7 @@ async def run_worker(connection: Connection, reading: Reading, detection: Detect
                 reading,
                 detection,
                 running.assignments,
-                inputs.behind,
+                inputs.has_backlog,
             )
             scoring = Scoring(context, features_reader)
             intake = Intake(connection, topics, inputs, input_reader, decoder, scoring.is_far_behind)
