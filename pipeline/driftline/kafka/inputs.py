@@ -20,6 +20,11 @@ BACKLOG_BYTES = 500_000
 log = logging.getLogger(__name__)
 
 
+def is_backlog(fetched: Fetched) -> bool:
+    """Under steady input a small fetch can end just short of the end, which is no backlog."""
+    return fetched.end < fetched.stable and fetched.size >= BACKLOG_BYTES
+
+
 @dataclass
 class Position:
     incarnation: str
@@ -31,8 +36,7 @@ class Position:
 
     def advance(self, fetched: Fetched) -> None:
         self.offset, self.behind = fetched.end, max(fetched.stable - fetched.end, 0)
-        # Under steady input a small fetch often ends just short of the end, which is no backlog.
-        self.is_backlog = self.behind > 0 and fetched.size >= BACKLOG_BYTES
+        self.is_backlog = is_backlog(fetched)
         for goal in self.goal, (fetched.asked_at, fetched.high):
             if goal is not None:
                 self.goal = goal

@@ -16,7 +16,7 @@ from aiokafka import TopicPartition, errors
 from driftline.kafka import metrics
 from driftline.kafka.columns import columns_of
 from driftline.kafka.dead_letters import DeadLetters
-from driftline.kafka.inputs import Inputs
+from driftline.kafka.inputs import Inputs, is_backlog
 from driftline.kafka.internals import cluster
 from driftline.kafka.internals.reader import RETRY_S, Fetched, Reader
 from driftline.kafka.internals.writer import Parcel, Writer, open_writer
@@ -79,7 +79,7 @@ class Intake:
                 await asyncio.sleep(GATHER_S if wanted else RETRY_S)
                 continue
             fetches = await self._reader.poll(wanted, TICK_EVERY_S / 2)
-            if any(fetched.start < fetched.end < fetched.stable for fetched in fetches):  # a backlog: read ahead
+            if any(map(is_backlog, fetches)):  # read ahead
                 await self._reader.ask(wanted | {fetched.tp: fetched.end for fetched in fetches}, 0.0)
             started = time.monotonic()
             yield fetches
