@@ -29,6 +29,7 @@ class Change(NamedTuple):
     score: float
     peak: float
     reason: str  # why it closed: "recovered", "new-normal" or "expected"; empty on opening
+    is_still: bool  # it opens because the features to blame have stopped moving
     expected: np.ndarray  # NaN for text, as are `low` and `high`
     low: np.ndarray
     high: np.ndarray

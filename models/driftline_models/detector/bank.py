@@ -8,7 +8,7 @@ import numpy as np
 from driftline_models import mixture
 from driftline_models.detector import incidents, lessons, step
 from driftline_models.detector.api import Change, Options, Rules, Verdicts
-from driftline_models.detector.state import STATE_VERSION, Parts, parts_of, shape_of
+from driftline_models.detector.state import STATE_VERSION, STILL, Parts, parts_of, shape_of
 from driftline_models.detector.widening import widen
 from driftline_models.detector.work import new_work
 
@@ -46,7 +46,8 @@ class Bank:
         return self._place(self._fresh)
 
     def remove(self, row: int) -> None:
-        self._parts(row).stream["format"] = 0
+        self._check(row)
+        self._states[row, : len(self._format)] = 0
         self._free.append(row)
 
     def adopt(self, source: "Bank", row: int) -> int:
@@ -94,11 +95,11 @@ class Bank:
 
         They are NaN for text, and for a feature that has no baseline yet.
         """
-        self._parts(row)
+        self._check(row)
         local_times = _checked("local_times", local_times, np.float64, (len(local_times),))
-        expected, margin = np.full((2, len(local_times), self.n_numbers + self.n_texts), np.nan)
-        step.expect(self._states[row], self._work, local_times, expected, margin)
-        return expected, expected - margin, expected + margin
+        bands = np.full((3, len(local_times), self.n_numbers + self.n_texts), np.nan)
+        step.expect(self._states[row], self._work, local_times, bands)
+        return bands[0], bands[1], bands[2]
 
     def patterns(self, row: int, local_times: np.ndarray) -> np.ndarray:
         """(n_times, n_features) what is taken out of a value before the mixture sees it."""
@@ -138,11 +139,13 @@ class Bank:
                 verdicts.changes.append(self._change(self._changes[place], verdicts.score))
         return verdicts
 
-    def _parts(self, row: int) -> Parts:
-        parts = parts_of(self._states[row], self._shape) if 0 <= row < len(self._states) else None
-        if parts is None or not parts.stream["format"][0]:
+    def _check(self, row: int) -> None:
+        if not 0 <= row < len(self._states) or self._states[row, : len(self._format)].tobytes() != self._format:
             raise ValueError(f"this bank holds no stream in row {row}.")
-        return parts
+
+    def _parts(self, row: int) -> Parts:
+        self._check(row)
+        return parts_of(self._states[row], self._shape)
 
     def _place(self, state: np.ndarray) -> int:
         if not self._free:
@@ -155,9 +158,10 @@ class Bank:
         return row
 
     def _change(self, report: np.ndarray, scores: np.ndarray) -> Change:
-        record, kind, opened_at, peak = report[: step.MARK].tolist()
-        expected, margin, blame, deviation = report[step.CHANGE_HEADER :].reshape(step.CHANGE_VECTORS, -1).copy()
-        expected[self.n_numbers :] = np.nan
+        record, kind, opened_at, peak, leader = report[: step.MARK].tolist()
+        vectors = report[step.CHANGE_HEADER :].reshape(step.CHANGE_VECTORS, -1).copy()
+        vectors[:3, self.n_numbers :] = np.nan
+        expected, low, high, blame, deviation = vectors
         blame += 1e-9
         share = blame / blame.sum()
         return Change(
@@ -167,9 +171,10 @@ class Bank:
             score=float(scores[int(record)]),
             peak=peak,
             reason=incidents.REASONS[int(kind)],
+            is_still=leader == STILL,
             expected=expected,
-            low=expected - margin,
-            high=expected + margin,
+            low=low,
+            high=high,
             share=share,
             signature=lessons.signature_of(deviation, share, self.n_numbers),
             mark=int(report.view(np.int64)[step.MARK]),

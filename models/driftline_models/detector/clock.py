@@ -7,6 +7,7 @@ DAY = 86_400.0
 MONTH = 30 * DAY
 _INTERVAL_MEMORY = 1000.0  # records
 _LEAP = 8.0  # a gap this many times the longest recent one may be a wrong date or an outage
+_FIRST_DAY = 7200.0, 1.1 * DAY  # ages between which a daily pattern is met for the first time
 _STRAYS_TO_RESET = 100  # late records in a row that show the clock itself to have been set back
 
 
@@ -46,3 +47,8 @@ def advance(stream: Record, time: float, local_time: float) -> bool:
 def interval_of(stream: Record) -> float:
     """Seconds per record. A clock that has never moved counts as one record a second."""
     return stream.interval if stream.interval > 1e-9 else 1.0
+
+
+@inline
+def is_first_day(stream: Record) -> bool:
+    return bool(_FIRST_DAY[0] < stream.seen * stream.interval < _FIRST_DAY[1])

@@ -4,11 +4,17 @@ import math
 
 from driftline_models.detector import modes, relations
 from driftline_models.detector.baseline import USUAL
-from driftline_models.detector.compiled import helper
-from driftline_models.detector.state import BROAD, JOINT, MODE, SHARP, SHIFT, Parts
-from driftline_models.lanes import Span, any_of, only, where
+from driftline_models.detector.compiled import helper, inline
+from driftline_models.detector.state import BROAD, JOINT, MODE, SHARP, SHIFT, STILL, Parts, Record
+from driftline_models.lanes import Lanes, Span, any_of, only, where
 
 _CHANCE = 4.0  # squared standard deviations that any feature may show without blame
+
+
+@inline
+def band(feature: Record, expected: Lanes, margin: Lanes) -> tuple[Lanes, Lanes]:
+    """The range to show. It stops at 0 for a feature that has never been negative."""
+    return max(expected - margin, where(feature.lowest >= 0, min(expected, 0.0), -math.inf)), expected + margin
 
 
 @helper
@@ -27,7 +33,7 @@ def explain(parts: Parts, readings: Span, scratch: Span, mode: int, leader: int)
         if leader == BROAD:
             own = where(reading.counts, max(abs(reading.z), abs(reading.jump) / reading.jump_scale), 0.0)
             blamed = max(own, reading.evidence[JOINT] * is_in_range)
-        reading.blame = max(blamed**2 - _CHANCE, 0.0)
+        reading.blame = max((2 * blamed if leader == STILL else blamed**2) - _CHANCE, 0.0)
         # For a value within its own range, the range to show is the narrower one that it has left.
         within = only(reading, reading.counts & reading.is_number & (abs(reading.z) <= USUAL))
         if leader == SHIFT:

@@ -21,7 +21,8 @@ NO_CHANGE, OPENED, RECOVERED, NEW_NORMAL, EXPECTED = range(5)
 REASONS = ("", "", "recovered", "new-normal", "expected")
 
 CALM_SHARE = 0.6  # of the threshold; a lower score is calm
-CALM_RECORDS = 5  # in a row, to close
+CALM_RECORDS = 5  # to close,
+CALM_GROWTH = 0.3  # and this many more for each record that has been held, so that a long incident does not flap
 SPARE_RECORDS = 4000.0  # added to a month's, since a sparse stream's tails rest on few records
 SETTLING_RECORDS = 20  # and to close at a new level, which is measured meanwhile
 WARY = 0.6  # the threshold rises by this times log₁₀ of the factor by which incidents have exceeded the budget
@@ -29,6 +30,7 @@ WARY = 0.6  # the threshold rises by this times log₁₀ of the factor by which
 HOLD_RECORDS = 500.0
 _SHORTEST_HOLD, _LONGEST_HOLD = 600.0, 2 * DAY
 _LEAST_HOLD_RECORDS = 50.0
+_MOST_CALM = 45.0
 _FORGIVEN = 0.1  # held records per normal one; what fills more of the time than this is a mode
 
 
@@ -75,8 +77,9 @@ def subside(stream: Record, score: float, threshold: float) -> int:
     """A record in order is not above the threshold. Return the change."""
     if stream.phase == QUIET:
         return NO_CHANGE
-    stream.calm = stream.calm + 1 if score < CALM_SHARE * threshold else 0
-    if stream.calm < (SETTLING_RECORDS if stream.phase == SETTLING else CALM_RECORDS):
+    stream.calm = stream.calm + 1 if score < CALM_SHARE * threshold else max(stream.calm - CALM_RECORDS, 0)
+    needed = min(CALM_RECORDS + CALM_GROWTH * stream.held, _MOST_CALM)
+    if stream.calm < (SETTLING_RECORDS if stream.phase == SETTLING else needed):
         return NO_CHANGE
     change = NO_CHANGE if not stream.is_shown else RECOVERED if stream.phase == HOLDING else NEW_NORMAL
     stream.phase, stream.is_shown = QUIET, False
@@ -91,11 +94,11 @@ def has_lasted_too_long(stream: Record, is_onset: bool) -> bool:
     if stream.phase != HOLDING:
         stream.held = max(stream.held - _FORGIVEN, 0.0)
         return False
-    if stream.mark:
+    if stream.mark or stream.calm:
         return False
     stream.held += 1
     hold = min(max(HOLD_RECORDS, _SHORTEST_HOLD / interval), max(_LONGEST_HOLD / interval, _LEAST_HOLD_RECORDS))
-    if stream.held <= min(hold, stream.seen / 2) or stream.calm or is_onset:
+    if stream.held <= min(hold, stream.seen / 2) or is_onset:
         return False
     stream.phase, stream.held = SETTLING, stream.held / 2
     return True

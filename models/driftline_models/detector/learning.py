@@ -1,46 +1,28 @@
-"""How much of a scored record each part of the stream learns."""
+"""Teaching a scored record to each part of the stream."""
 
 import math
 
-from driftline_models.detector import baseline, evidence, incidents, nightly, relations, score, seasons, texts
+from driftline_models.detector import (
+    baseline,
+    evidence,
+    incidents,
+    nightly,
+    relations,
+    score,
+    seasons,
+    tails,
+    texts,
+    weights,
+)
 from driftline_models.detector.clock import DAY, interval_of
 from driftline_models.detector.compiled import helper, inline
-from driftline_models.detector.state import BROAD, SHARP, Parts, Record, Shape
+from driftline_models.detector.state import SHARP, Parts, Shape
 from driftline_models.detector.work import Work
 from driftline_models.lanes import Lanes, Span, any_of, broadcast, only, sum_of, where
 
-# The mean surprise of normal records is 1 nat. While its recent mean is far more, they are not all normal.
-# Independent records show that slowly, by their number. A time series shows it quickly, by a run.
-UNREST_RATE_ALONE = 0.1
-UNREST_RATE_IN_SERIES = 0.35
-UNREST_ALONE = 1.6
-UNREST_IN_SERIES = 4.3
-DOUBTFUL_WEIGHT = 0.06
-# Among independent records outliers mask their like, so those beyond this BROAD surprise count for less:
-# the less the more features there are, since trimming then hardly shrinks any one spread.
-TRIM_BEYOND = 1.2
-YOUTH = 400.0  # records during which the tails forget quickly, since the first scales are rough
 STALE = 0.2  # a spread is out of date once the mean square residual has fallen to this part of it
-FORGETTING = 6.0  # how many times faster it is then forgotten, at most
-FAULT_WEIGHT = 0.1  # enough for the mixture to give a lasting fault a cluster
-INNOCENT = 2.5  # standard deviations; a feature within them goes on following its level during an incident
-_MOST_UNREST = 5.0  # nats from one record
-
-
-@inline
-def _weights(stream: Record, n_features: int, surprises: Lanes, nats: float) -> tuple[float, float]:
-    """The record's weight for the calibration, and for the model."""
-    # The other views are smoothed, so among independent records their runs would pass for unrest.
-    nats = evidence.blend(stream, max(surprises[BROAD], surprises[SHARP] - 2), nats)
-    stream.unrest += evidence.blend(stream, UNREST_RATE_ALONE, UNREST_RATE_IN_SERIES) * (
-        min(nats, _MOST_UNREST) - stream.unrest
-    )
-    if stream.phase != incidents.QUIET:
-        return (0.0, 0.0) if stream.phase == incidents.HOLDING else (DOUBTFUL_WEIGHT, 1.0)
-    calibration = DOUBTFUL_WEIGHT if stream.unrest > evidence.blend(stream, UNREST_ALONE, UNREST_IN_SERIES) else 1.0
-    if surprises[BROAD] > TRIM_BEYOND:
-        return calibration, calibration / (1 + (1 - stream.serial) * n_features)
-    return calibration, calibration
+FORGETTING = 30.0  # how many times faster it is then forgotten, at most
+INNOCENT = 4.3  # standard deviations; a feature within them goes on following its level during an incident
 
 
 @inline
@@ -50,24 +32,23 @@ def _forgetting(parts: Parts, shape: Shape, b: int) -> Lanes:
     is_stale = (feature.lately <= STALE) & (feature.count >= baseline.FIRST_VALUES)
     if not any_of(is_stale):
         return broadcast(1.0)
-    return where(is_stale, 1 + FORGETTING * seasons.gain_of(parts, shape, b) * (1 - feature.lately * (1 / STALE)), 1.0)
+    return where(
+        is_stale, 1 + seasons.gain_of(parts, shape, b) * (min((STALE / feature.lately) ** 2, FORGETTING) - 1), 1.0
+    )
 
 
 @inline
-def _calibrate(parts: Parts, shape: Shape, positions: Lanes, mean: float, weight: float, is_onset: bool) -> None:
+def _calibrate(parts: Parts, shape: Shape, positions: Lanes, sizes: Lanes, weight: float, in_tails: Lanes) -> None:
     stream, forgetting = parts.stream[0], broadcast(0.0)
     stream.calibrated = min(stream.calibrated + weight, baseline.LONG_MEMORY)
-    step = math.sqrt(mean) - stream.usual_root
-    stream.usual_root += weight * baseline.clip(step, 1.0) / max(stream.calibrated / 2, 1.0)
+    stream.usual_sizes += baseline.clip(sizes - stream.usual_sizes, 1.0) * (weight / max(stream.calibrated / 2, 1.0))
     for b in range(len(parts.features)):
         forgetting += _forgetting(parts, shape, b) - 1
-    if 0 < weight < 1:  # a long past is not swayed by one run, and a time series' runs are part of its tail
-        weight = max(weight, stream.serial * min(stream.seen / baseline.LONG_MEMORY, 1.0))
     fade = sum_of(forgetting) / (shape.n_features * (stream.seen + 200))
     stream.alarms *= 1 - fade
-    if stream.seen < YOUTH:
+    if stream.seen < weights.YOUTH:  # the first scales were rough
         fade += 2 / (stream.seen + 50)
-    score.calibrate(parts, positions, weight, is_onset, fade)
+    tails.note(parts.tails[0], stream, positions, in_tails, fade)
 
 
 @helper
@@ -103,9 +84,11 @@ def _learn_features(
             baseline.note_change(feature, reading, is_normal, is_onset)
             baseline.note_excursion(feature, reading, is_normal, is_habit, fade)
         is_innocent = (abs(reading.shift) < INNOCENT * reading.shift_scale) & (reading.evidence[SHARP] < INNOCENT)
-        weights = where(reading.is_known, weight, 1.0)
-        baseline.learn(feature, reading, weights, where(is_innocent, 1.0, weights), level_rate, forgetting)
+        own = where(reading.is_known, weight * weights.of_slot(reading), 1.0)
+        level_weights = where(is_innocent, max(own, stream.serial), own)
+        baseline.learn(feature, reading, own, level_weights, level_rate, forgetting, 1 - stream.serial)
         baseline.follow(feature, reading, has_jumped, daily_rate)
+        baseline.drift(feature, reading, where(is_innocent, 1.0, own))
 
 
 @inline
@@ -118,7 +101,7 @@ def learn(
     surprises: Lanes,
     positions: Lanes,
     count: int,
-    mean: float,
+    sizes: Lanes,
     local_time: float,
     is_onset: bool,
     has_jumped: bool,
@@ -130,9 +113,13 @@ def learn(
         _accept(parts, shape, readings)
         return 1.0
     is_real = stream.phase == incidents.HOLDING and stream.mark > 0
-    calibration, weight = _weights(stream, shape.n_features, surprises, nats)
+    calibration, weight = weights.of_record(stream, shape.n_features, surprises, nats)
     if count:
-        _calibrate(parts, shape, positions, mean, calibration, is_onset and not is_real)
+        calibration *= weights.of_slots(readings, count)
+        in_tails = weights.in_tails(stream, parts.tails[0], surprises, calibration, is_onset and not is_real)
+        _calibrate(parts, shape, positions, sizes, calibration, in_tails)
+    if count and stream.phase == incidents.QUIET and stream.seen > weights.YOUTH:
+        score.correct(stream, nats)
     if count and weight:
         relations.learn(parts, shape, readings, work.squashed, weight)
     if not is_real:
@@ -141,6 +128,6 @@ def learn(
             nightly.note(parts.features[b], readings[b], local_time)
         for j in range(shape.n_numbers, shape.n_features):
             if not math.isnan(values[j]):
-                texts.note(parts.texts[j - shape.n_numbers], values[j], max(weight, FAULT_WEIGHT))
+                texts.note(parts.texts[j - shape.n_numbers], values[j], max(weight, weights.DOUBTFUL))
     _learn_features(parts, shape, readings, weight, is_onset, has_jumped)
-    return 0.0 if is_real else max(calibration, weight, FAULT_WEIGHT)
+    return 0.0 if is_real else max(calibration, weight, weights.FAULT)

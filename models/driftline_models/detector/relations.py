@@ -9,7 +9,7 @@ import math
 
 from driftline_models.detector.baseline import LONG_MEMORY, USUAL, clip
 from driftline_models.detector.compiled import helper, inline
-from driftline_models.detector.state import Parts, Shape
+from driftline_models.detector.state import Parts, Record, Shape
 from driftline_models.lanes import (
     LANES,
     Lanes,
@@ -26,7 +26,7 @@ from driftline_models.lanes import (
     where,
 )
 
-SQUASH = 1.5  # standard deviations beyond which a residual grows as its square root
+SQUASH = 2.0  # standard deviations beyond which a residual grows as its square root
 RIDGE = 0.01  # the part of a feature's variance that the others are never trusted to explain
 RIDGE_EARLY = 2.0  # and a further part of this many times features per record learned
 LEAST_VARIANCE = 0.3  # of a feature that has hardly moved
@@ -42,6 +42,12 @@ def squash(z: Lanes) -> Lanes:
 def unsquash(squashed: Lanes) -> Lanes:
     half = (squashed / SQUASH) ** 2 / 2
     return squashed * math.sqrt(half + math.sqrt(half * half + 1))
+
+
+@inline
+def distance(reading: Record) -> Lanes:
+    """A block's terms of the squared Mahalanobis distance."""
+    return squash(reading.z) * reading.given / reading.given_scale**2
 
 
 @inline

@@ -16,8 +16,8 @@ STATE_VERSION = 2
 Record: TypeAlias = Any  # one element of a span of records, which kernels change in place
 
 # The views: ways of being strange, each with a statistic and a tail of its own.
-BROAD, SHARP, SHIFT, JOINT, MODE = range(5)
-VIEWS = 5
+BROAD, SHARP, SHIFT, JOINT, MODE, STILL = range(6)
+VIEWS = 6
 TAIL_BINS = 45
 LESSONS = 4
 TEXT_PLACES = 32
@@ -41,10 +41,13 @@ STREAM = np.dtype(
         ("visit", "i8", (CYCLES,)),  # the slot being visited, counted from the epoch
         # The evidence:
         ("smooth", "f4", (VIEWS,)),
+        ("trouble", "f4"),  # slow average of how far BROAD's mean exceeds 1
         ("serial", "f4"),  # 0 for independent records, 1 for a time series
-        ("usual_root", "f4"),  # of the features' mean part in BROAD
-        ("calibrated", "f8"),  # records that it rests on
+        ("peakedness", "f4"),  # 0 if every feature's noise may be Gaussian, and 1 if some is clearly peaked
+        ("usual_sizes", "f4", (LANES,)),  # of each view's statistic
+        ("calibrated", "f8"),  # records that they rest on
         ("unrest", "f4"),  # recent mean of the surprise
+        ("excess", "f4"),  # nats by which the views together overstate a surprise
         ("run", "f4"),  # nats gathered by far-out records in a row
         ("run_weight", "f4"),  # how independent the records were before that run
         ("related", "f8"),  # records that the covariance rests on
@@ -55,7 +58,7 @@ STREAM = np.dtype(
         ("is_shown", "u1"),  # an episode of expected behaviour is not
         ("opened_at", "f8"),
         ("has_opened", "u1"),
-        ("calm", "u1"),  # quiet records in a row
+        ("calm", "u1"),  # quiet records, less some for each that was not
         ("peak", "f8"),
         ("mark", "i8"),
         ("held", "f4"),  # records kept from learning, less those forgiven since
@@ -75,6 +78,7 @@ TAILS = np.dtype(
         ("surprise", "f4", (LANES,)),  # nats, at `start`
         ("length", "f4", (LANES,)),  # mean excess over `start`
         ("heaviness", "f4", (LANES,)),  # 0 if the tail may be a Gaussian's, and 1 if it is clearly heavier
+        ("unrest", "f4", (LANES,)),  # recent mean of the surprise
         ("since_refit", "u1", (LANES,)),
     ]
 )
@@ -100,9 +104,14 @@ FEATURE = block_of(
         ("recent_variance", "f4"),
         ("jump_variance", "f4"),
         ("lately", "f4"),  # the mean square residual of the last day or so
+        ("absolute", "f4"),  # mean absolute and mean square residual, over a shorter past than the spread's
+        ("square", "f4"),
         ("near", "f4"),  # the two averages whose difference shows a shift
         ("far", "f4"),
         ("shift_variance", "f4"),
+        # In records:
+        ("pause", "f4"),  # for how long it has hardly moved
+        ("usual_pause", "f4"),
         # The nightly spike:
         ("spike", "f4"),
         ("spike_day", "f4"),  # when it last came, in days from the epoch
@@ -157,6 +166,7 @@ READING = block_of(
         ("given", "f8"),  # the residual given all other features'
         ("given_scale", "f8"),
         ("evidence", "f8", VIEWS),
+        ("pause", "f8"),  # in records, with this one
         # Set only for a record that needs explaining:
         ("expected", "f8"),
         ("margin", "f8"),

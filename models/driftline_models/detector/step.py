@@ -8,7 +8,6 @@ from driftline_models import mixture
 from driftline_models.detector import (
     baseline,
     clock,
-    evidence,
     incidents,
     learning,
     lessons,
@@ -18,9 +17,10 @@ from driftline_models.detector import (
     seasons,
     tails,
     texts,
+    views,
 )
 from driftline_models.detector.compiled import helper, inline, kernel
-from driftline_models.detector.explain import explain
+from driftline_models.detector.explain import band, explain
 from driftline_models.detector.score import combine, follow_run
 from driftline_models.detector.state import SHARP, VIEWS, Parts, Shape, parts_of
 from driftline_models.detector.work import CACHE_LINE, Work, unpack
@@ -43,12 +43,14 @@ WARM_UP = 64  # records
 _LARGEST_VALUE = 1e30  # beyond it, all values are alike
 _CLEAR_BLAME = 12.0  # that of four standard deviations
 _LARGEST_TIME = 1e15
-_PREFETCHED = 4096  # bytes of a part; the processor sees for itself that a longer one is read in order
+# Cache lines prefetched in each of six turns. They cover one block of features; the processor sees for itself
+# that more are read in order.
+_LINES_BEFORE_SLOTS, _LINES_AFTER_SLOTS = 10, 6
 
 # A row of `changes` has this header, and then these vectors of one value per feature.
-RECORD, KIND, OPENED_AT, PEAK, MARK = range(5)
-CHANGE_HEADER = 5
-CHANGE_VECTORS = 4  # expected, margin, blame, deviation
+RECORD, KIND, OPENED_AT, PEAK, LEADER, MARK = range(6)
+CHANGE_HEADER = 6
+CHANGE_VECTORS = 5  # expected, low, high, blame, deviation
 
 
 @inline
@@ -88,13 +90,13 @@ def _set_rules(shape: Shape, direction: np.ndarray, least_change: np.ndarray, re
 
 
 @inline
-def _prefetch(row: Span, shape: Shape, local_time: float) -> None:
-    """Ask for what a record will touch of a row: all but most of the slots, and the mixture's buffer."""
-    for start, end in (0, shape.slots), (shape.texts, shape.mixture + (shape.end - shape.mixture) // 2):
-        for at in range(start, min(end, start + _PREFETCHED), CACHE_LINE):
-            prefetch(row, at)
-    if abs(local_time) < _LARGEST_TIME:
-        seasons.prefetch_slots(parts_of(row, shape), shape, local_time)
+def _prefetch(row: Span, shape: Shape, turn: int) -> None:
+    """Ask for a sixth of what the next record will touch of its row. All at once, the requests would only queue."""
+    if len(row):
+        for line in range(turn * _LINES_BEFORE_SLOTS, (turn + 1) * _LINES_BEFORE_SLOTS):
+            prefetch(row, line * CACHE_LINE)
+        for line in range(turn * _LINES_AFTER_SLOTS, (turn + 1) * _LINES_AFTER_SLOTS):
+            prefetch(row, shape.texts + line * CACHE_LINE)
 
 
 @helper
@@ -120,14 +122,15 @@ def _keep_worst(parts: Parts, readings: Span, is_opening: bool) -> None:
 
 
 @helper
-def _report(parts: Parts, readings: Span, width: int, record: int, kind: int, row: Span) -> None:
+def _report(parts: Parts, readings: Span, width: int, record: int, kind: int, leader: int, row: Span) -> None:
     stream, vectors = parts.stream[0], row[CHANGE_HEADER:]
     row[RECORD], row[KIND], row[OPENED_AT], row[PEAK] = record, kind, stream.opened_at, stream.peak
-    view(row, np.int64)[MARK] = stream.mark
+    row[LEADER], view(row, np.int64)[MARK] = leader, stream.mark
     for b in range(len(readings)):
         reading, fault = readings[b], parts.features[b].fault
         blame = reading.blame if kind == incidents.OPENED else (fault / reading.scale) ** 2
-        for k, vector in enumerate((reading.expected, reading.margin, blame, fault)):
+        low, high = band(parts.features[b], reading.expected, reading.margin)
+        for k, vector in enumerate((reading.expected, low, high, blame, fault)):
             store(vectors[k * width : (k + 1) * width], b, vector)
 
 
@@ -174,8 +177,10 @@ def run(
             return -1, 0
     _set_rules(shape, direction, least_change, readings)
     for i in range(first, len(rows)):
-        if i + 1 < len(rows) and rows[i + 1] != rows[i]:
-            _prefetch(all_rows[rows[i + 1] * shape.end :], shape, local_times[i + 1])
+        upcoming = all_rows[:0]
+        if i + 1 < len(rows) and rows[i + 1] != rows[i] and abs(local_times[i + 1]) < _LARGEST_TIME:
+            upcoming = all_rows[rows[i + 1] * shape.end :]
+            seasons.prefetch_slots(parts_of(upcoming, shape), shape, local_times[i + 1])
         parts, record = parts_of(all_rows[rows[i] * shape.end :], shape), view(values[i], np.float64)
         stream = parts.stream[0]
         has_time = abs(times[i]) < _LARGEST_TIME and abs(local_times[i]) < _LARGEST_TIME
@@ -194,25 +199,30 @@ def run(
             reading = readings[b]
             plain = reading.value if is_exact else reading.value - (reading.season[0] + reading.season[1])
             eights(work.plain)[b] = where(reading.is_number, plain, math.nan)
+        _prefetch(upcoming, shape, 0)
         _compare(parts, local_time, readings)
         relations.compare(parts, shape, readings, work.squashed, work.room)
+        _prefetch(upcoming, shape, 1)
         slot = mixture.assign(parts.mixture, work.plain, work.scratch)
         clusters[i], mode = mixture.cluster_id(parts.mixture, slot), modes.nearest(parts, work.scratch)
 
         # 2. Score.
+        _prefetch(upcoming, shape, 2)
         has_jumped = in_order and not stream.is_resuming and not modes.is_switch(parts, work.scratch, mode)
-        count, mean, deviates = evidence.measure(parts, readings, work.scratch, mode, has_jumped, is_fresh)
+        count, sizes, deviates = views.measure(parts, readings, work.scratch, mode, has_jumped, is_fresh)
+        _prefetch(upcoming, shape, 3)
         positions = tails.position_of(deviates)
         nats, leader, surprises = 0.0, 0, broadcast(0.0)  # for a record with nothing known
         if count:
-            nats, leader, surprises = combine(parts, readings, count, mean, deviates, positions)
-        if is_fresh and count and follow_run(parts, surprises[SHARP]) > nats:
+            nats, leader, surprises = combine(parts, readings, count, sizes, deviates, positions)
+        if is_fresh and count and follow_run(parts, readings, surprises[SHARP]) > nats:
             nats, leader = stream.run, SHARP
         nats = nats if stream.seen >= WARM_UP else 0.0
         score = nats / math.log(10)
         scores[i] = score if stream.seen >= WARM_UP else math.nan
 
         # 3. Open or close an incident.
+        _prefetch(upcoming, shape, 4)
         threshold, was_quiet = incidents.threshold_of(stream, budget), stream.phase == incidents.QUIET
         change = incidents.NO_CHANGE
         if score > threshold and not muted[i]:
@@ -224,15 +234,16 @@ def run(
         anomalies[i] = score > threshold and not muted[i] and stream.is_shown
         opened_at[i] = stream.opened_at if stream.is_shown else math.nan
         if change:
-            _report(parts, readings, shape.n_features, i, change, view(changes[n_changes], np.float64))
+            _report(parts, readings, shape.n_features, i, change, leader, view(changes[n_changes], np.float64))
             n_changes += 1
 
         # 4. Learn.
         if is_fresh:
             is_onset = was_quiet and stream.phase != incidents.QUIET
             weight = learning.learn(
-                parts, shape, work, record, nats, surprises, positions, count, mean, local_time, is_onset, has_jumped
+                parts, shape, work, record, nats, surprises, positions, count, sizes, local_time, is_onset, has_jumped
             )
+            _prefetch(upcoming, shape, 5)
             mixture.learn(parts.mixture, work.plain, time, 1.0 if is_exact and weight else weight, work.scratch)
             stream.is_resuming, stream.mode = False, mode if mode == slot else stream.mode
         if n_changes == len(changes):
@@ -241,18 +252,19 @@ def run(
 
 
 @kernel
-def expect(row: np.ndarray, memory: np.ndarray, times: np.ndarray, expected: np.ndarray, margin: np.ndarray) -> None:
-    """Fill the (n_times, n_features) outputs with each known number's normal band at these local times."""
+def expect(row: np.ndarray, memory: np.ndarray, times: np.ndarray, bands: np.ndarray) -> None:
+    """Fill the (3, n_times, n_features) NaNs with each known number's expected, low and high values at local times."""
     shape, work = unpack(view(memory, np.uint8))
     parts = parts_of(view(row, np.uint8), shape)
     for i in range(len(times)):
-        centres, margins = view(expected[i], np.float64), view(margin[i], np.float64)
-        _observe(parts, shape, centres, work.readings)  # a record with every value missing
+        _observe(parts, shape, view(bands[0, i], np.float64), work.readings)  # a record with every value missing
         seasons.predict(
             parts, shape, baseline.clip(times[i], _LARGEST_TIME) if math.isfinite(times[i]) else 0.0, work.readings
         )
         for b in range(len(work.readings)):
             reading, feature = work.readings[b], parts.features[b]
             is_known = reading.is_number & (feature.count >= baseline.FIRST_VALUES)
-            store(centres, b, where(is_known, feature.level + reading.season[0] + reading.season[1], math.nan))
-            store(margins, b, where(is_known, baseline.USUAL * reading.scale * reading.width, math.nan))
+            expected = feature.level + reading.season[0] + reading.season[1]
+            low, high = band(feature, expected, baseline.USUAL * reading.scale * reading.width)
+            for k, vector in enumerate((expected, low, high)):
+                store(view(bands[k, i], np.float64), b, where(is_known, vector, math.nan))

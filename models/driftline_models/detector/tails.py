@@ -9,7 +9,7 @@ import math
 
 from driftline_models.detector.baseline import LONG_MEMORY
 from driftline_models.detector.compiled import helper, inline
-from driftline_models.detector.state import TAIL_BINS, VIEWS, Record
+from driftline_models.detector.state import BROAD, SHIFT, STILL, TAIL_BINS, VIEWS, Record
 from driftline_models.lanes import (
     LANES,
     Lanes,
@@ -31,11 +31,17 @@ from driftline_models.lanes import (
 KNEE = 5.0  # standard deviations at which the scale turns logarithmic
 TAIL_SHARE = 0.01  # the tail is fitted to this part of the records,
 TAIL_RECORDS = 15.0  # or to this many if that is more
-GAUSSIAN_LENGTH = 0.06  # the mean excess of Gaussian noise; no tail is taken to be lighter
-PRIOR_RECORDS = 5.0  # the weight of that length in the fit
+GAUSSIAN_LENGTH = 0.061  # the mean excess of Gaussian noise; no tail is taken to be lighter.
+# In a time series:
+SHIFT_LENGTH = 0.028  # the least tail of an average, whose values are bounded
+BROAD_LENGTH = 0.18  # and of BROAD, since features that wander do so together
+# For any stream:
+PEAKED_LENGTH = 0.2  # what a tail is expected to have beyond that, if the noise is peaked
+PRIOR_RECORDS = 5.0  # the weight of the expected length in the fit
+SLOW_SPAN = 30.0  # records for which SHIFT and STILL say the same thing
 INFLUENCE = 5.0  # lengths; a record further out counts as if it were here
 HEAVY_AT = 0.08  # a tail longer than this goes on lengthening beyond the data,
-HEAVY = 0.9  # by this part of the difference
+HEAVY = 1.1  # by this part of the difference
 CHANCE = 2.2  # standard errors by which a tail must exceed a Gaussian's to be called heavy
 SEEN = 2.0  # nats of the tail that the data cover
 _LOWEST, _BIN = -1.2, 0.08
@@ -74,7 +80,21 @@ def surprise(tails: Record, position: Lanes) -> Lanes:
 
 
 @helper
-def _refit(tails: Record, view: int, least_length: float, span: float, fade: float, serial: float) -> None:
+def _expected(stream: Record, view: int) -> tuple[float, float, float]:
+    """A view's least length, the length expected before any records, and the weight of that."""
+    if view == BROAD:
+        least = GAUSSIAN_LENGTH + stream.serial * (BROAD_LENGTH - GAUSSIAN_LENGTH)
+        return least, least + PEAKED_LENGTH * stream.peakedness, PRIOR_RECORDS
+    if view == SHIFT:
+        least = GAUSSIAN_LENGTH + stream.serial * (SHIFT_LENGTH - GAUSSIAN_LENGTH)
+        return least, least, PRIOR_RECORDS * SLOW_SPAN
+    weight = PRIOR_RECORDS * (SLOW_SPAN if view == STILL else 1.0)
+    return GAUSSIAN_LENGTH, GAUSSIAN_LENGTH + PEAKED_LENGTH * stream.peakedness, weight
+
+
+@helper
+def _refit(tails: Record, stream: Record, view: int, fade: float) -> None:
+    least_length, expected, prior = _expected(stream, view)
     above, tail = tails.above[view], only(tails, lane_numbers() == view)
     total = above[0]
     wanted, at = min(max(TAIL_SHARE * total, TAIL_RECORDS), total / 4), -1
@@ -85,17 +105,16 @@ def _refit(tails: Record, view: int, least_length: float, span: float, fade: flo
     nats = math.log(total / wanted)
     tail.start, tail.surprise = _LOWEST + (at + inside) * _BIN, nats
     # The mean excess is the area under the survival curve, which is cut at the limit of influence.
-    left = INFLUENCE * max(tail.length[view], least_length)
+    left = INFLUENCE * max(tail.length[view], expected)
     area, height, step = 0.0, wanted, (1 - inside) * _BIN
     while at < TAIL_BINS - 1 and left > 0:
         at += 1
         area += min(step, left) * (height + above[at]) / 2
         height, left, step = above[at], left - step, _BIN
-    prior = PRIOR_RECORDS * span
-    tail.length = max((area + prior * least_length) / (wanted + prior), least_length)
+    tail.length = max((area + prior * expected) / (wanted + prior), least_length)
     # A Gaussian's mean excess is longer nearer its middle, and any estimate from few records is rough.
     gaussian = GAUSSIAN_LENGTH * math.sqrt(-math.log(TAIL_SHARE) / nats) * (1 + CHANCE / math.sqrt(wanted))
-    gaussian += serial * (min(HEAVY_AT, gaussian) - gaussian)  # a time series gets no such benefit of the doubt
+    gaussian += stream.serial * (min(HEAVY_AT, gaussian) - gaussian)  # a time series gets no such benefit of the doubt
     tail.heaviness = min(max((area / wanted - gaussian) / (GAUSSIAN_LENGTH / 3), 0.0), 1.0)
     tail.since_refit = 0
     for b in range(blocks_for(TAIL_BINS)):
@@ -104,18 +123,12 @@ def _refit(tails: Record, view: int, least_length: float, span: float, fade: flo
 
 
 @inline
-def note(
-    tails: Record, position: Lanes, weight: Lanes, least_length: Lanes, span: Lanes, fade: float, serial: float
-) -> None:
-    """Count a record as normal.
-
-    `span` successive values are worth one independent one, and `fade` is forgetting beyond the usual, per record.
-    """
+def note(tails: Record, stream: Record, position: Lanes, weight: Lanes, fade: float) -> None:
+    """Count a record as normal. `fade` is forgetting beyond the usual, per record."""
     top = whole(_place_of(position))
     for view in range(VIEWS):
         for b in range(blocks_for(TAIL_BINS)):
             only(singles(tails.above[view]), lane_numbers() + b * LANES <= top[view])[b] += weight[view]
     tails.since_refit += (weight != 0) & (lane_numbers() < VIEWS)
     while any_of(tails.since_refit >= _REFIT_EVERY):
-        view = first_of(tails.since_refit >= _REFIT_EVERY)
-        _refit(tails, view, least_length[view], span[view], fade, serial)
+        _refit(tails, stream, first_of(tails.since_refit >= _REFIT_EVERY), fade)

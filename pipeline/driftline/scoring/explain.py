@@ -29,10 +29,10 @@ def blame(
     return _leading(map(describe, order[~np.isnan(table.values[row, order])].tolist()))
 
 
-def summarise(blamed: list[Blame]) -> str:
+def summarise(blamed: list[Blame], is_still: bool = False) -> str:
     """Such as "disk.await is 212, expected 4 to 11"; a second feature is named if it matters nearly as much."""
     leading = [feature for feature in blamed[:2] if feature.share >= blamed[0].share / 2]
-    return "; ".join(map(_describe, leading)) or "the record is unusual"
+    return "; ".join(map(_describe_still if is_still else _describe, leading)) or "the record is unusual"
 
 
 def against_fleet(model: Model, table: Table, row: int) -> list[Blame]:
@@ -64,6 +64,11 @@ def duration(seconds: float) -> str:
 
 def _leading(by_share: Iterable[Blame]) -> list[Blame]:
     return [each for i, each in enumerate(islice(by_share, MOST_BLAMED)) if not i or each.share >= LEAST_SHARE]
+
+
+def _describe_still(feature: Blame) -> str:
+    value = repr(feature.value) if isinstance(feature.value, str) else _distinguish(feature.value)[0]
+    return f"{feature.name} has stopped moving, at {value}"
 
 
 def _describe(feature: Blame) -> str:

@@ -126,7 +126,7 @@ class _Step:
             self.close(record, "outlier", change.reason, signature=change.signature, peak_score=peak)
             return
         blamed = explain.blame(group.table, change.record, change.expected, change.low, change.high, change.share)
-        summary = explain.summarise(blamed)
+        summary = explain.summarise(blamed, change.is_still)
         self.open(
             record,
             "outlier",

@@ -91,6 +91,7 @@ NOISES = {
     "heavy-tailed": lambda rng, shape: rng.standard_t(3, shape),
     "log-normal": lambda rng, shape: rng.lognormal(size=shape),
     "mostly zero": lambda rng, shape: (rng.random(shape) < 0.05) * rng.exponential(size=shape),
+    "nearly always zero": lambda rng, shape: (rng.random(shape) < 0.005) * rng.exponential(size=shape),
     "rare counts": lambda rng, shape: rng.poisson(0.05, shape).astype(float),
     "autocorrelated": lambda rng, shape: autoregressive(rng, shape, 0.95),
 }

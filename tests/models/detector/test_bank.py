@@ -159,7 +159,7 @@ def test_a_forced_incident_is_open_until_it_closes_as_any_other():
     assert stream.send(rng.normal(size=20)).verdicts.changes == []
 
 
-@pytest.mark.parametrize(("width", "most"), [(8, 12.5 * 1024), (512, 900 * 1024), (1000, 900 * 1024)])
+@pytest.mark.parametrize(("width", "most"), [(8, 11 * 1024), (512, 700 * 1024), (1000, 700 * 1024)])
 def test_state_fits_its_budget(width, most):
     stream = Stream(width)
     assert len(stream.bank.dump(stream.row)) <= most

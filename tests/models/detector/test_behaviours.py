@@ -20,7 +20,9 @@ def allowed(records, setting):
 
 
 @pytest.mark.parametrize("noise", NOISES)
-@pytest.mark.parametrize(("interval", "width", "months"), [(60, 1, 1), (300, 1, 3), (300, 5, 3), (3600, 2, 12)])
+@pytest.mark.parametrize(
+    ("interval", "width", "months"), [(60, 1, 1), (300, 1, 3), (300, 5, 1), (60, 4, 1), (3600, 2, 12)]
+)
 def test_noise_stays_within_twice_the_budget(noise, interval, width, months):
     streams = settings(interval, seeds=9)
     shape = months * 30 * DAY // interval, width
@@ -47,7 +49,7 @@ def test_a_constant_with_rounding_error_is_quiet_until_a_real_step(setting):
 
 
 @fast
-@pytest.mark.parametrize("step", [8, -15, 1000])
+@pytest.mark.parametrize("step", [5, 8, -15, 1000])
 def test_a_lasting_shift_is_one_incident_and_a_later_spike_is_caught(setting, step):
     values = setting.rng.normal(size=(3000, 2))
     values[1500:, 0] += step
@@ -72,14 +74,9 @@ def missed_repeats(setting, length, correlation):
 
 @any_interval
 @pytest.mark.parametrize("length", [1, 10])
-def test_the_same_fault_at_irregular_times_is_caught_every_time(setting, length):
-    assert missed_repeats(setting, length, 0) == 0
-
-
-def test_most_time_series_never_get_used_to_a_repeated_fault():
-    # The rest are those whose tail looks heavy by chance; docs/detection.md lists this as a weakness.
-    missed = [missed_repeats(setting, 10, 0.8) for setting in settings(1, 60, 300, 3600, seeds=10)]
-    assert missed.count(0) >= 32
+@pytest.mark.parametrize("correlation", [0, 0.8])
+def test_the_same_fault_at_irregular_times_is_caught_every_time(setting, length, correlation):
+    assert missed_repeats(setting, length, correlation) == 0
 
 
 @any_interval
@@ -127,7 +124,7 @@ def test_a_value_stuck_between_two_modes_is_caught_and_switches_are_quiet(settin
 def test_between_modes_that_last_long_most_stuck_values_are_caught(setting):
     rng = setting.rng
     results = [stuck_between_modes(setting, rng, stay=150) for _ in range(20)]
-    assert sum(result.caught(6000, 60) for result in results) >= 12
+    assert sum(result.caught(6000, 60) for result in results) >= 14
     assert sum(len(result.opened(3000, 6000)) for result in results) <= 20
 
 
@@ -194,7 +191,7 @@ def test_summer_time_opens_no_incident(setting, follows):
 
 
 @fast
-@pytest.mark.parametrize(("onset", "slope"), [(0, 0.001), (0, 0.01), (2000, 0.001), (2000, -0.002)])
+@pytest.mark.parametrize(("onset", "slope"), [(0, 0.001), (0, 0.01), (2000, 0.001), (2000, -0.003)])
 def test_slow_drift_is_followed_with_no_incident(setting, onset, slope):
     values = setting.rng.normal(size=8000) + slope * np.maximum(np.arange(8000) - onset, 0)
     values[7900] += 60
@@ -237,19 +234,40 @@ def test_a_stream_resumes_after_a_long_gap_with_no_burst(setting, gap_days):
     assert result.caught(n + 250, 1)
 
 
-@pytest.mark.parametrize(("correlation", "least_caught"), [(0, 40), (0.9, 34)])
-def test_the_one_of_twenty_correlated_features_that_breaks_is_named_first(correlation, least_caught):
-    # In a time series the common part wanders, and can hide a break of three standard deviations.
-    caught = 0
-    for setting in settings(1, 60, 300, 3600, seeds=10):
+@any_interval
+@pytest.mark.parametrize("correlation", [0, 0.9])
+def test_the_one_of_twenty_correlated_features_that_breaks_is_named_first(setting, correlation):
+    rng = setting.rng
+    values = autoregressive(rng, (2050, 1), correlation) + 0.2 * rng.normal(size=(2050, 20))
+    values[2000:, 7] += 3
+    opening = next(change for change in run(values, setting).openings if change.record >= 2000)
+    assert opening.share.argmax() == 7
+    assert values[opening.record, 7] * setting.scale + setting.offset > opening.high[7]
+
+
+@any_interval
+@pytest.mark.parametrize("correlation", [0, 0.8])
+def test_a_frozen_value_is_caught_and_named(setting, correlation):
+    values = autoregressive(setting.rng, (3000, 3), correlation)
+    values[2800:, 1] = 0.3
+    opening = next(change for change in run(values, setting).openings if change.record >= 2800)
+    assert (opening.is_still, opening.share.argmax()) == (True, 1)
+
+
+@fast
+def test_a_value_that_often_rests_for_long_is_not_called_frozen(setting):
+    rng = setting.rng
+    values = np.c_[np.repeat(rng.normal(size=200), rng.geometric(1 / 100, 200))[:15_000], rng.normal(size=15_000)]
+    assert not [change for change in run(values, setting).openings if change.is_still]
+
+
+def test_no_young_stream_is_locked_into_a_long_incident_by_its_first_daily_swing():
+    hours = hours_of(3, 300)
+    for setting in settings(300, seeds=150):
         rng = setting.rng
-        values = autoregressive(rng, (2050, 1), correlation) + 0.2 * rng.normal(size=(2050, 20))
-        values[2000:, 7] += 3
-        for opening in [change for change in run(values, setting).openings if change.record >= 2000][:1]:
-            caught += 1
-            assert opening.share.argmax() == 7
-            assert values[opening.record, 7] * setting.scale + setting.offset > opening.high[7]
-    assert caught >= least_caught
+        swing = rng.uniform(0.5, 2) * np.sin(hours * np.pi / 12 + rng.uniform(0, 7))
+        values = autoregressive(rng, (len(hours), 2), 0.9 * (setting.seed % 2)) + swing[:, None]
+        assert run(values, setting).verdicts.anomaly.sum() <= 12
 
 
 @pytest.mark.parametrize("width", [100, 1000])

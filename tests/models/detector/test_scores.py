@@ -7,13 +7,13 @@ from driftline_models.detector import Rules
 from tests.models.detector.support import DAY, NOISES, START, Stream, autoregressive, hours_of
 
 
-@pytest.mark.parametrize("noise", ["gaussian", "heavy-tailed", "log-normal", "autocorrelated"])
+@pytest.mark.parametrize("noise", ["gaussian", "heavy-tailed", "log-normal", "mostly zero", "autocorrelated"])
 @pytest.mark.parametrize("width", [1, 8])
 def test_a_score_is_minus_log10_of_how_often_it_is_reached(noise, width):
     values = NOISES[noise](np.random.default_rng(0), (60_000, width))
     scores = Stream(width).send(values).verdicts.score[2000:]
     for score in (1, 2):
-        assert -np.log10(np.mean(scores >= score)) == pytest.approx(score, abs=0.5)
+        assert -np.log10(np.mean(scores >= score)) == pytest.approx(score, abs=0.3)
     assert np.mean(scores >= 3) < 5e-3  # further out, a heavy tail is extended with caution on purpose
 
 
@@ -44,13 +44,22 @@ def test_an_opening_gives_the_expected_value_the_range_and_the_shares():
     assert change.share[0] > change.share[1] > change.share[2]
 
 
-def test_the_normal_band_follows_the_daily_pattern():
-    hours, stream = hours_of(10, 300), Stream(1, 1, interval=300)
+def test_the_range_of_a_feature_that_was_never_negative_stops_at_zero():
+    values = np.random.default_rng(0).exponential(size=(1000, 1)) * [1, -1]
+    values[-1] *= 1e4
+    (change,) = Stream(2).send(values).openings
+    assert change.low[0] == 0
+    assert change.low[1] < change.expected[1] < 0
+
+
+@pytest.mark.parametrize(("days", "widest"), [(10, 26), (30, 18)])
+def test_the_normal_band_follows_the_daily_pattern_and_narrows(days, widest):
+    hours, stream = hours_of(days, 300), Stream(1, 1, interval=300)
     numbers = 50 - 20 * np.cos(hours * np.pi / 12) + np.random.default_rng(0).normal(size=len(hours))
     stream.send(np.c_[numbers, np.ones(len(hours))])
-    expected, low, high = stream.bank.expectation(stream.row, START + DAY * np.array([10, 10.25, 10.5]))
+    expected, low, high = stream.bank.expectation(stream.row, START + DAY * (days + np.array([0, 0.25, 0.5])))
     np.testing.assert_allclose(expected[:, 0], [30, 50, 70], atol=1.5)
-    assert ((high - low)[:, 0] < 20).all()
+    assert ((high - low)[:, 0] < widest).all()
     assert np.isnan(expected[:, 1]).all()
 
 
