@@ -3,14 +3,13 @@
 from benchmarks.pages import PAGES_PER_WEEK, among, judge, simulate
 
 
-def test_noise_keeps_to_the_budget_after_the_first_day_while_faults_page_and_an_outage_pages_once():
+def test_noise_keeps_to_the_budget_while_faults_page_and_an_outage_pages_once():
     week = simulate(healthy=600, outage=100, seed=1)
 
     calm = judge(among(week, 600))
     lone, outage = (judge(among(week, 600, name)) for name in ("fault", "outage"))
 
     assert len(among(week, 600).events) > 20 * PAGES_PER_WEEK  # or there would be nothing to hold back
-    # To a new stream, the first swing of a daily pattern is a lasting fault, and so it is to notify.
-    assert calm.false_pages - calm.false_on_first_day <= 2 * PAGES_PER_WEEK
+    assert calm.false_pages <= 2 * PAGES_PER_WEEK
     assert len(lone.fault_delays_s) >= 18
     assert outage.outage_pages == 1

@@ -16,10 +16,11 @@ WEEK_S = 7 * 86400.0
 SLOT_S = 1200.0  # incidents are counted in slots of this length
 ROUTINE = 10  # what happens so many times more often than the budget is the fleet's routine, real or not
 
+_AIM = 0.6  # of the budget, which is a ceiling: the bars are estimates, and a week's count scatters
 _LEAST_SPAN_S = 6 * 3600.0  # a few incidents in a fleet's first minutes do not make it a large one
 _LEAST_SPARED = 20  # top ranks that are left out of a fit, however short the time
 _PRIOR_VALUES = 8  # a fit starts as if from so many values of the widest tail that is plausible, whose scale is 1
-_LEAST_SCALE = 0.25  # most false incidents are one record, and look alike; that says little of those that are several
+_LEAST_SCALE = 0.32  # most false incidents are one record, and look alike; that says little of those that are several
 _RECENT_SLOTS = 24
 _AMPLE = 500  # incidents of one kind, if they cover a day
 
@@ -37,6 +38,9 @@ class Bar(NamedTuple):
     length_s: float
 
 
+_NO_BAR = Bar(-math.inf, -math.inf)
+
+
 class Bars(NamedTuple):
     by_kind: dict[str, Bar]
     crowd: float  # so many incidents in one slot are no coincidence
@@ -45,6 +49,8 @@ class Bars(NamedTuple):
 def fit_bars(incidents: Sequence[Incident], now: float, pages_per_week: float) -> Bars:
     """`incidents` are all of the recent past, and at least one."""
     weeks = _weeks(incidents, now)
+    if len(incidents) <= pages_per_week / 2:  # a new fleet's first, which nothing can be compared with
+        return Bars(dict.fromkeys((each.kind for each in incidents), _NO_BAR), math.inf)
     _, slots, counts = np.unique([each.time // SLOT_S for each in incidents], return_inverse=True, return_counts=True)
     crowd = max(
         _beyond_chance(counts),
@@ -63,7 +69,7 @@ def fit_bars(incidents: Sequence[Incident], now: float, pages_per_week: float) -
         sample.sort(key=lambda each: -each.began)
         recent = sample[: max(_AMPLE, sum(each.began > now - WEEK_S / 7 for each in sample))]
         span = _weeks(recent, now) if len(recent) < len(sample) else weeks
-        bars[kind] = _kind_bar(recent, share * span, share / 2, _routine(pages_per_week * span))
+        bars[kind] = _kind_bar(recent, share * span, _routine(pages_per_week * span))
     return Bars(bars, crowd)
 
 
@@ -77,10 +83,11 @@ def _routine(budget: float) -> int:
     return int(ROUTINE * budget) + _LEAST_SPARED
 
 
-def _kind_bar(sample: Sequence[Incident], allowed: float, advance: float, routine: int) -> Bar:
-    """`allowed` of the sample may page. So may a new fleet's first `advance`, which nothing can be compared with."""
-    if len(sample) <= max(allowed, advance):
-        return Bar(-math.inf, -math.inf)
+def _kind_bar(sample: Sequence[Incident], allowed: float, routine: int) -> Bar:
+    """`allowed` of the sample may page."""
+    if len(sample) <= allowed:
+        return _NO_BAR
+    allowed *= _AIM
     excess = len(sample) / allowed
     strengths = np.array([each.strength for each in sample if each.score is not None])
     if not len(strengths):
