@@ -12,6 +12,7 @@ from driftline.rebuild.sampling import Selection
 from driftline.records.batch import Origin
 from driftline.records.messages import Decoder, Messages
 from driftline.records.pack import to_packs
+from driftline.records.tables import to_table
 from driftline.scoring import stored
 from driftline.scoring.entries import Entry, Feedback, Tick, ViewRequest
 from driftline.scoring.fleet import model_parts
@@ -28,6 +29,7 @@ def packs(topic: str, first: int, rows: Sequence[dict], reading: Reading) -> lis
     values: list[bytes | None] = [json.dumps(row).encode() for row in rows]
     offsets = list(range(first, first + len(rows)))
     batch, _ = Decoder(reading).decode(Messages(Origin(topic), offsets, [None] * len(rows), values, offsets))
+    to_table(batch, batch.fields)
     return list(to_packs(batch, 1 << 20))
 
 
