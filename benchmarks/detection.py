@@ -49,7 +49,7 @@ class Case(NamedTuple):
 
 
 def read_case(path: Path) -> Case:
-    frame = pd.read_csv(path, float_precision="round_trip")
+    frame = pd.read_csv(path)
     truth, is_judged = frame.pop("truth").to_numpy(), frame.pop("judged").to_numpy() == 1
     times = frame.pop("time").to_numpy(float) if "time" in frame else np.arange(len(frame), dtype=float)
     texts = frame.select_dtypes(exclude="number").map(lambda text: zlib.crc32(text.encode()))
