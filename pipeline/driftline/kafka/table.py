@@ -1,8 +1,8 @@
 """The Faust table of every stream's clusters, and its changelog."""
 
 from collections import ChainMap
-from collections.abc import Callable, Iterable, Mapping
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import faust
@@ -14,7 +14,7 @@ from driftline.scoring import stored
 from driftline.scoring.checkpoint import BARRIER, PUBLISHED, START, Change, Checkpoints, Progress
 from driftline.scoring.state import State
 
-_CHANGES_AT_ONCE = 100  # so that a checkpoint is never held in memory whole
+_PARCEL_BYTES = 600_000  # so that a checkpoint is never held in memory whole, however wide its streams
 
 
 class StateTable(faust.Table):
@@ -65,17 +65,26 @@ class StateTable(faust.Table):
         """Add a checkpoint to the writer's transaction."""
         [at] = await writer.send([_marker(self._changelog(partition), START)])
         for parcel in self.parcels(partition, self.held[partition].save(offset, at)):
-            await writer.send([parcel])
+            sealed = writer.seal([parcel])
+            del parcel  # every partition may be waiting here at once
+            await writer.send_sealed(sealed)
             on_progress()
 
     def parcels(self, partition: int, changes: Iterable[Change]) -> Iterable[Parcel]:
-        remaining = iter(changes)
-        while some := list(islice(remaining, _CHANGES_AT_ONCE)):
-            keys, values = zip(*some, strict=True)
-            yield Parcel(self._changelog(partition), keys, values, compress=len(some) > 1)
+        return iter(partial(_next_parcel, self._changelog(partition), iter(changes)), None)
 
     def _changelog(self, partition: int) -> TopicPartition:
         return TopicPartition(self.changelog_topic_name, partition)
+
+
+def _next_parcel(tp: TopicPartition, changes: Iterator[Change]) -> Parcel | None:
+    keys, values, size = [], [], 0
+    for key, value in changes:
+        keys.append(key)
+        values.append(value)
+        if (size := size + len(key) + len(value or b"")) >= _PARCEL_BYTES:
+            break
+    return Parcel(tp, keys, values, compress=len(keys) > 1 or size >= _PARCEL_BYTES) if keys else None
 
 
 def _marker(tp: TopicPartition, key: bytes) -> Parcel:
