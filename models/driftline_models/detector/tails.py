@@ -9,6 +9,7 @@ import math
 
 from driftline_models.detector.baseline import LONG_MEMORY
 from driftline_models.detector.compiled import helper, inline
+from driftline_models.detector.evidence import blend
 from driftline_models.detector.state import BROAD, SHIFT, STILL, TAIL_BINS, VIEWS, Record
 from driftline_models.lanes import (
     LANES,
@@ -83,10 +84,10 @@ def surprise(tails: Record, position: Lanes) -> Lanes:
 def _expected(stream: Record, view: int) -> tuple[float, float, float]:
     """A view's least length, the length expected before any records, and the weight of that."""
     if view == BROAD:
-        least = GAUSSIAN_LENGTH + stream.serial * (BROAD_LENGTH - GAUSSIAN_LENGTH)
+        least = blend(stream, GAUSSIAN_LENGTH, BROAD_LENGTH)
         return least, least + PEAKED_LENGTH * stream.peakedness, PRIOR_RECORDS
     if view == SHIFT:
-        least = GAUSSIAN_LENGTH + stream.serial * (SHIFT_LENGTH - GAUSSIAN_LENGTH)
+        least = blend(stream, GAUSSIAN_LENGTH, SHIFT_LENGTH)
         return least, least, PRIOR_RECORDS * SLOW_SPAN
     weight = PRIOR_RECORDS * (SLOW_SPAN if view == STILL else 1.0)
     return GAUSSIAN_LENGTH, GAUSSIAN_LENGTH + PEAKED_LENGTH * stream.peakedness, weight
@@ -114,7 +115,7 @@ def _refit(tails: Record, stream: Record, view: int, fade: float) -> None:
     tail.length = max((area + prior * expected) / (wanted + prior), least_length)
     # A Gaussian's mean excess is longer nearer its middle, and any estimate from few records is rough.
     gaussian = GAUSSIAN_LENGTH * math.sqrt(-math.log(TAIL_SHARE) / nats) * (1 + CHANCE / math.sqrt(wanted))
-    gaussian += stream.serial * (min(HEAVY_AT, gaussian) - gaussian)  # a time series gets no such benefit of the doubt
+    gaussian = blend(stream, gaussian, min(HEAVY_AT, gaussian))  # a time series gets no such benefit of the doubt
     tail.heaviness = min(max((area / wanted - gaussian) / (GAUSSIAN_LENGTH / 3), 0.0), 1.0)
     tail.since_refit = 0
     for b in range(blocks_for(TAIL_BINS)):
