@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from driftline.errors import DriftlineError
 from driftline.records.formats import spec
 from driftline.records.messages import Decoder
-from driftline.records.parsing import parser, shapes
+from driftline.records.parsing import learner, parser
 from driftline.records.roles import unmark
 from driftline.settings import Reading
 from tests.records import samples
@@ -77,7 +77,7 @@ def outcome(decoder, messages):
 @given(st.lists(damaged(MESSAGES) | changed(), max_size=6), readings)
 def test_a_message_gives_the_same_among_others_as_alone_by_the_definition(messages, reading):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(shapes, "_learn", lambda *_: None)
+        patch.setattr(learner, "_learn", lambda *_: None)
         patch.setattr(parser.Parser, "_decode_telegraf", lambda *_: ([], []))
         decoder = Decoder(reading)
         alone = [outcome(decoder, [message]) for message in messages]

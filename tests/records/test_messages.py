@@ -12,7 +12,7 @@ from driftline.errors import DriftlineError
 from driftline.records import limits
 from driftline.records.messages import Decoder
 from driftline.records.pack import to_packs
-from driftline.records.parsing import recogniser, shapes
+from driftline.records.parsing import learner, recogniser
 from driftline.settings import Reading
 from tests.records.plain import KAFKA_TIME, Record, decode_one, fetch, records
 from tests.records.strategies import documents, quick, readings
@@ -185,10 +185,10 @@ def damaged(draw):
 
 @quick
 @given(st.lists(documents, max_size=6), st.booleans(), st.lists(damaged(), max_size=3), readings)
-def test_a_message_gives_the_same_among_others_as_alone_and_with_no_struct(shown, packed, broken, reading):
+def test_a_message_gives_the_same_among_others_as_alone_and_with_no_scanner(shown, packed, broken, reading):
     values = [encode(document, packed) for document in shown] + broken
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(shapes, "_learn", lambda *_: None)
+        patch.setattr(learner, "_learn", lambda *_: None)
         alone = [decode_one(value, b"k", **vars(reading)) for value in values]
 
     batch, rejects = Decoder(reading).decode(fetch(values, [b"k"] * len(values)))

@@ -14,17 +14,17 @@ from typing import Any
 from aiokafka import TopicPartition, errors
 
 from driftline.kafka import metrics
-from driftline.kafka.columns import columns_of
 from driftline.kafka.dead_letters import DeadLetters
 from driftline.kafka.inputs import Inputs, is_backlog
 from driftline.kafka.internals import cluster
 from driftline.kafka.internals.reader import RETRY_S, Fetched, Reader
+from driftline.kafka.internals.unpack import unpack
 from driftline.kafka.internals.writer import Parcel, Writer, open_writer
 from driftline.kafka.lag import LagReport
 from driftline.kafka.routing import Router
 from driftline.kafka.topics import Topics
 from driftline.records.batch import Origin
-from driftline.records.messages import Decoder, Messages
+from driftline.records.messages import Decoder
 from driftline.scoring import stored
 from driftline.scoring.field_notes import FieldNotes
 from driftline.settings import Connection
@@ -34,8 +34,6 @@ from driftline.settings import Connection
 GATHER_S, TRICKLE_GATHER_S, TRICKLE_BYTES = 0.03, 0.1, 50_000
 TICK_EVERY_S = 2.0
 DESCRIBE_AFTER_S = 10.0
-# Messages are decoded in pieces whose objects fit the processor's cache, but not so few that each call's cost tells.
-PIECE_BYTES, LEAST_PIECE, LARGEST_PIECE = 600_000, 500, 4000
 
 Rejected = tuple[TopicPartition, Any, str]  # a message, and why
 
@@ -58,7 +56,6 @@ class Intake:
         self._router, self._lag = Router(topics), LagReport()
         self._notes: FieldNotes | None = FieldNotes(decoder.account)  # None once they have been logged
         self._ticked_at, self._describe_at = 0.0, time.monotonic() + DESCRIBE_AFTER_S
-        self._piece = LEAST_PIECE
         self.progressed_at = time.monotonic()
         self._finishing, self._finished = False, asyncio.Event()
 
@@ -106,10 +103,7 @@ class Intake:
         await self._inputs.check_topics(writer.client)
         fetches = [fetched for fetched in fetches if fetched.tp in positions]
         rejected: list[Rejected] = []
-        read = 0
-        for fetched in (fetched for fetched in fetches if fetched.batches):
-            while count := self._decode(fetched, rejected):
-                read += count
+        read = sum(self._decode(fetched, rejected) for fetched in fetches if fetched.batches)
         with metrics.stage("route"):
             parcels = self._router.flush()
         sealed = writer.seal(parcels)
@@ -134,22 +128,22 @@ class Intake:
             await writer.send(Parcel(tp, [None], [tick]) for tp in self._topics.all_partitions("features"))
 
     def _decode(self, fetched: Fetched, rejected: list[Rejected]) -> int:
-        """Route some more of the messages, and count them. Their objects die here, while they are in the cache."""
-        tp = fetched.tp
-        with metrics.stage("fetch"):
-            if not (records := fetched.take(self._piece)):
-                return 0
-            self._piece = min(max(PIECE_BYTES // len(records[-1].value or b" "), LEAST_PIECE), LARGEST_PIECE)
-            columns = columns_of(records)
-        with metrics.stage("decode"):
-            origin = Origin(tp.topic, tp.partition, self._inputs.positions[tp].incarnation)
-            batch, rejects = self._decoder.decode(Messages(origin, *columns))
-        rejected += [(tp, records[position], reason) for position, reason in rejects]
-        with metrics.stage("route"):
-            self._router.add(batch)
-        if self._notes:
-            self._notes.add(batch)
-        return len(records)
+        """Route the messages, and count them."""
+        tp, count = fetched.tp, 0
+        pieces = unpack(fetched, Origin(tp.topic, tp.partition, self._inputs.positions[tp].incarnation))
+        while True:
+            with metrics.stage("fetch"):
+                if not (piece := next(pieces, None)):
+                    return count
+            with metrics.stage("decode"):
+                batch, rejects = self._decoder.decode(piece.messages)
+            records = piece.records([reject.position for reject in rejects])
+            rejected += [(tp, record, reject.reason) for record, reject in zip(records, rejects, strict=True)]
+            with metrics.stage("route"):
+                self._router.add(batch)
+            if self._notes:
+                self._notes.add(batch)
+            count += len(piece.messages.values)
 
     def _describe_fields(self) -> None:
         if self._notes is None:

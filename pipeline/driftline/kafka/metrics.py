@@ -8,7 +8,7 @@ from prometheus_client import Counter, Gauge, Histogram, disable_created_metrics
 
 disable_created_metrics()  # type: ignore[no-untyped-call]
 
-MESSAGES = Counter("driftline_messages", "Input messages read.")
+MESSAGES = Counter("driftline_messages", "Input messages read, tombstones aside.")
 DEAD_LETTERS = Counter("driftline_dead_letters", "Input messages that could not be used.")
 LOST = Counter("driftline_lost_messages", "Input messages that retention deleted before they were read.")
 RECORDS = Counter("driftline_records", "Records scored and committed.")

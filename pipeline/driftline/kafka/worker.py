@@ -19,7 +19,8 @@ from driftline.kafka.inputs import Inputs
 from driftline.kafka.intake import Intake
 from driftline.kafka.internals.cluster import connect
 from driftline.kafka.internals.group import Group
-from driftline.kafka.internals.reader import Reader
+from driftline.kafka.internals.reader import Fetched, Reader
+from driftline.kafka.internals.unpack import unpack
 from driftline.kafka.partition import Context
 from driftline.kafka.results import assignments_bulk
 from driftline.kafka.routing import partitions_of
@@ -27,6 +28,7 @@ from driftline.kafka.scoring import Scoring
 from driftline.kafka.table import StateTable
 from driftline.kafka.topics import SETTINGS, ensure_topics
 from driftline.memory import Trimmer, tune_for_batches
+from driftline.records.batch import Origin
 from driftline.records.messages import Decoder
 from driftline.records.roster import Roster
 from driftline.scoring.warm_up import compile_kernels
@@ -85,9 +87,11 @@ async def run_worker(connection: Connection, reading: Reading, detection: Detect
 
 
 def compile_all_kernels() -> None:
-    """Scoring's, and those that route its input and publish its output."""
-    results = compile_kernels()
-    next(assignments_bulk(TopicPartition("", 0), results).batches(True, 0))
+    """Scoring's, and those that fetch and route its input and publish its output."""
+    results, tp = compile_kernels(), TopicPartition("", 0)
+    [batch] = assignments_bulk(tp, results).batches(True, 0)
+    batch._set_producer_state(0, 0, 0)
+    list(unpack(Fetched(tp, 0, 1, 1, 1, 0.0, batches=[batch._build()]), Origin("")))
     partitions_of(Roster.of(results.batch.streams), 1)
 
 

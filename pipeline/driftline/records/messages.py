@@ -1,5 +1,6 @@
 """Kafka messages to a batch. What a message gives depends only on that message and the settings."""
 
+from collections.abc import Sequence
 from itertools import compress
 from typing import NamedTuple, cast
 
@@ -9,6 +10,7 @@ from driftline.records.account import Account
 from driftline.records.assembly.assembler import Assembler
 from driftline.records.batch import Batch, Origin
 from driftline.records.parsing.parser import Parser
+from driftline.records.spans import Spans
 from driftline.settings import Reading
 
 
@@ -16,10 +18,10 @@ class Messages(NamedTuple):
     """One fetch from one input partition."""
 
     origin: Origin
-    offsets: list[int]
-    keys: list[bytes | None]
-    values: list[bytes | None]
-    timestamps_ms: list[int]
+    offsets: Sequence[int] | np.ndarray
+    keys: Sequence[bytes | None]
+    values: Sequence[bytes | None]
+    timestamps_ms: Sequence[int] | np.ndarray
 
 
 class Reject(NamedTuple):
@@ -45,12 +47,12 @@ class Decoder:
         parser, assembler = self._topics[origin.topic]
 
         positions: range | list[int] = range(len(values))
-        if not all(values):
+        if not isinstance(values, Spans) and None in values:
             is_live = [value is not None for value in values]
             positions, offsets, keys, values, timestamps_ms = (
                 list(compress(cast(list, entries), is_live)) for entries in (positions, *messages[1:])
             )
-        parsed = parser.parse(cast(list[bytes], values))
+        parsed = parser.parse(cast(Sequence[bytes], values))
         batch = assembler.assemble(parsed, origin, keys, timestamps_ms)
         batch = batch._replace(offset=np.asarray(offsets, np.int64)[batch.offset])
         return batch, [Reject(positions[index], reason) for index, reason in sorted(parsed.faults.items())]

@@ -3,7 +3,6 @@
 In a large fleet nearly every record of a batch is of another stream, so a step for each stream is one for each record.
 """
 
-import secrets
 from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
@@ -12,8 +11,9 @@ import numba
 import numpy as np
 
 from driftline.records.batch import Stream
+from driftline.records.spans import PADDING
+from driftline.records.words import SEED, gather, hash_run
 
-_SEED = np.uint64(secrets.randbits(64))
 _u = np.uint64  # an unsigned index spares Numba's check for a negative one
 _decode_one = msgspec.msgpack.Decoder(Stream).decode
 _decode_all = msgspec.msgpack.Decoder(list[Stream]).decode
@@ -55,19 +55,19 @@ class Roster(Sequence[Stream]):
         return iter(_decode_all(self._as_array(self.data)))
 
     def take(self, indices: np.ndarray) -> "Roster":
-        return Roster(*_gather(self.data, self._bounds[:-1].take(indices), self._bounds[1:].take(indices)))
+        return Roster(*gather(self.data, self._bounds[:-1].take(indices), self._bounds[1:].take(indices)))
 
     def names(self) -> list[str]:
         headers, _, ends = _find_names(self.data, self._bounds)
-        return _decode_names(self._as_array(_gather(self.data, headers, ends)[0]))
+        return _decode_names(self._as_array(gather(self.data, headers, ends)[0]))
 
     def encoded_names(self) -> tuple[np.ndarray, np.ndarray]:
         """The names in UTF-8, one after another, and their (n_streams + 1,) bounds."""
-        return _gather(self.data, *_find_names(self.data, self._bounds)[1:])
+        return gather(self.data, *_find_names(self.data, self._bounds)[1:])
 
     def fingerprints(self) -> np.ndarray:
         """An odd hash of each, tags included. Its seed is secret, and new in every process."""
-        return _hash(self.data, self._bounds, _SEED)
+        return _hash(np.append(self.data, np.frombuffer(PADDING, np.uint8)), self._bounds, SEED).view(np.uint64)
 
     def _as_array(self, items: np.ndarray) -> bytes:
         return b"".join([b"\xdd", len(self).to_bytes(4), items.data])
@@ -114,24 +114,8 @@ def _find_names(data: np.ndarray, bounds: np.ndarray) -> np.ndarray:
 
 
 @numba.njit(cache=True)
-def _gather(data: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    bounds = np.zeros(len(starts) + 1, np.int64)
-    for i in range(len(starts)):
-        bounds[i + 1] = bounds[i] + ends[i] - starts[i]
-    gathered = np.empty(bounds[-1], np.uint8)
-    for i in range(len(starts)):
-        to, start = bounds[i], starts[i]
-        for n in range(ends[i] - start):
-            gathered[_u(to + n)] = data[_u(start + n)]
-    return gathered, bounds
-
-
-@numba.njit(cache=True)
-def _hash(data: np.ndarray, bounds: np.ndarray, seed: np.uint64) -> np.ndarray:
-    hashes = np.empty(len(bounds) - 1, np.uint64)
+def _hash(data: np.ndarray, bounds: np.ndarray, seed: int) -> np.ndarray:
+    hashes = np.empty(len(bounds) - 1, np.int64)
     for i in range(len(hashes)):
-        mixed = seed
-        for at in range(bounds[i], bounds[i + 1]):
-            mixed = (mixed ^ mixed >> _u(32) ^ _u(data[_u(at)])) * _u(0x9E3779B97F4A7C15)
-        hashes[i] = mixed | _u(1)
+        hashes[i] = hash_run(data, bounds[i], bounds[i + 1], seed) | 1
     return hashes

@@ -14,7 +14,7 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain, islice
+from itertools import chain
 from typing import Any
 
 import google_crc32c
@@ -47,25 +47,19 @@ class Fetched:
     asked_at: float  # epoch seconds
     size: int = 0  # bytes
     out_of_range: bool = False
-    batches: list[Any] = field(default_factory=list)  # not unpacked yet
-
-    def take(self, most: int | None = None) -> list[Any]:
-        """The next records, each with offset, timestamp, key, value and headers, made just in time and only once."""
-        while records := list(islice(self._unread, most)):
-            if not (self.start <= records[0].offset and records[-1].offset < self.end):
-                records = [record for record in records if self.start <= record.offset < self.end]
-            if records:
-                break
-        return records
+    batches: list[memoryview] = field(default_factory=list)  # whole, so they may reach beyond `start` and `end`
 
     @cached_property
     def records(self) -> list[Any]:
-        return self.take()
+        """Each with offset, timestamp, key, value and headers."""
+        records = list(records_of(self.batches))
+        if records and not (self.start <= records[0].offset and records[-1].offset < self.end):
+            return [record for record in records if self.start <= record.offset < self.end]
+        return records
 
-    @cached_property
-    def _unread(self) -> Iterator[Any]:
-        batches, self.batches = self.batches, []
-        return chain.from_iterable(batches)
+
+def records_of(batches: Iterable[memoryview]) -> Iterator[Any]:
+    return chain.from_iterable(MemoryRecords(bytes(batch)).next_batch() for batch in batches)
 
 
 class Reader:
@@ -207,9 +201,9 @@ def looking_back(seconds: float) -> int:
     return int((time.time() - seconds) * 1000) if seconds else LATEST
 
 
-def _committed_batches(data: bytes, start: int, aborted: list[tuple[int, int]]) -> tuple[list[Any], int]:
+def _committed_batches(data: bytes, start: int, aborted: list[tuple[int, int]]) -> tuple[list[memoryview], int]:
     """The batches that hold committed records, and the offset after them. `aborted` is (producer id, first offset)."""
-    committed: list[Any] = []
+    committed = []
     end, aborting = start, set()
     aborted = sorted(aborted, key=lambda transaction: -transaction[1])
     batches, view = MemoryRecords(data), memoryview(data)
@@ -221,13 +215,12 @@ def _committed_batches(data: bytes, start: int, aborted: list[tuple[int, int]]) 
             google_crc32c.value(view[_FRAME.size : 12 + length]) == checksum if magic == 2 else batch.validate_crc()
         ):
             raise errors.CorruptRecordException(f"a batch at offset {end} fails its checksum")
-        view = view[12 + length :]
         while aborted and aborted[-1][1] < batch.next_offset:
             aborting.add(aborted.pop()[0])
         if batch.is_control_batch:
             if any(ControlRecord.parse(marker.key) == ABORT_MARKER for marker in batch):
                 aborting.discard(batch.producer_id)
         elif not (batch.is_transactional and batch.producer_id in aborting):
-            committed.append(batch)
-        end = batch.next_offset
+            committed.append(view[: 12 + length])
+        end, view = batch.next_offset, view[12 + length :]
     return committed, end

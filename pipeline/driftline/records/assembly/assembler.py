@@ -9,17 +9,17 @@ from driftline.records.account import Account
 from driftline.records.assembly.choices import Choices
 from driftline.records.assembly.plain import PlainAssembler
 from driftline.records.assembly.points import PointAssembler
-from driftline.records.assembly.times import Clock
+from driftline.records.assembly.times import Clock, Stamps
 from driftline.records.batch import Batch, Origin, concatenate, trim
 from driftline.records.formats.spec import PLAIN
 from driftline.records.limits import LIST_FIELDS, NOT_CHOSEN, list_names
-from driftline.records.parsing.columns import Columns
+from driftline.records.parsing.columns import Coded, Columns
 from driftline.records.parsing.parser import Parsed, Places
 from driftline.records.parsing.recogniser import Recogniser
 from driftline.records.roles import unmark
 from driftline.settings import Reading
 
-Keys = list[bytes | None] | None
+Keys = Sequence[bytes | None] | None
 
 
 class Assembler:
@@ -34,7 +34,7 @@ class Assembler:
             spec: PointAssembler(spec, Choices(reading, account, spec), clock) for spec in self.recogniser.formats
         }
 
-    def assemble(self, parsed: Parsed, origin: Origin, keys: Keys, default_ms: Sequence[int]) -> Batch:
+    def assemble(self, parsed: Parsed, origin: Origin, keys: Keys, default_ms: Stamps) -> Batch:
         """The usable records in order, each with its message's index as its offset. A file has no `keys`.
 
         `parsed.faults` gains the reasons against the other messages. A message is used whole or not at
@@ -53,9 +53,7 @@ class Assembler:
             batch = trim(batch.take(np.flatnonzero(~is_refused)))
         return batch
 
-    def _groups(
-        self, parsed: Parsed, keys: Keys, default_ms: Sequence[int]
-    ) -> Iterator[tuple[str, Batch, Columns, Places]]:
+    def _groups(self, parsed: Parsed, keys: Keys, default_ms: Stamps) -> Iterator[tuple[str, Batch, Columns, Places]]:
         if parsed.plain.size or not (parsed.points or parsed.packed):
             # Among a file's plain rows, one with no time is a bad row.
             stamps = None if keys is None else _pick(default_ms, parsed.places)
@@ -82,8 +80,10 @@ class Assembler:
         return trim(batch.take(np.delete(np.arange(batch.size), list(by_row))))
 
 
-def _pick(by_message: Sequence[Any], places: Places) -> Any:
+def _pick(by_message: Sequence[Any] | np.ndarray, places: Places) -> Any:
     """What belongs to each record's message."""
     if len(places.message) == len(by_message) and places.part.max(initial=-1) < 0:
         return by_message
+    if isinstance(by_message, np.ndarray | Coded):
+        return by_message.take(places.message)
     return [by_message[index] for index in places.message.tolist()]

@@ -10,7 +10,7 @@ import numpy as np
 from driftline.records.account import LEFT_OUT
 from driftline.records.assembly import cells, streams
 from driftline.records.assembly.choices import Choices
-from driftline.records.assembly.times import Clock, usual_names
+from driftline.records.assembly.times import Clock, Stamps, usual_names
 from driftline.records.assembly.values import as_numbers, as_text, comparable
 from driftline.records.batch import Batch, Stream
 from driftline.records.formats.packed import Packed
@@ -47,7 +47,7 @@ class PlainAssembler:
         time_names, label = self.time_names(columns), self._choices.label
         return [*time_names, *self.features(columns, time_names), *([label] if label in columns.named else [])]
 
-    def assemble(self, columns: Columns, keys: list[bytes | None] | None, default_ms: Sequence[int] | None) -> Batch:
+    def assemble(self, columns: Columns, keys: Sequence[bytes | None] | None, default_ms: Stamps | None) -> Batch:
         """Every row. `columns.faults` gains the reasons against those that cannot be used."""
         texts: cells.Texts = {}
         time_names = self.time_names(columns)
@@ -81,7 +81,7 @@ class PlainAssembler:
             elif name != ROW:
                 note(name, "time", "--time" if self._choices.time else "a usual name for a time")
 
-    def _streams(self, columns: Columns, keys: list[bytes | None] | None) -> tuple[list[Stream], np.ndarray]:
+    def _streams(self, columns: Columns, keys: Sequence[bytes | None] | None) -> tuple[list[Stream], np.ndarray]:
         names = tuple(name for name in (*self._choices.tags, TAGS) if name in columns.named)
         parts: list = [comparable(columns.coalesce([name])) for name in names]
         if keys and not self._choices.key:

@@ -4,7 +4,6 @@ They come in many shapes, so they stay rows: what follows from a stream's tags o
 worked out once, and the rest is done on all cells together. The cost does not depend on the shapes.
 """
 
-from collections.abc import Sequence
 from functools import reduce
 from itertools import chain, filterfalse, repeat
 from operator import iadd
@@ -15,7 +14,7 @@ import numpy as np
 from driftline.records.account import LEFT_OUT
 from driftline.records.assembly import cells, streams
 from driftline.records.assembly.choices import Choices
-from driftline.records.assembly.times import Clock
+from driftline.records.assembly.times import Clock, Stamps
 from driftline.records.assembly.values import as_numbers, as_text, comparable
 from driftline.records.batch import Batch, Stream
 from driftline.records.formats import telegraf
@@ -59,7 +58,7 @@ class PointAssembler:
         self._time = None if choices.time in self._own_names[1:] else choices.time
         self._stream, self._shape = memo(self._build_stream), memo(self._build_shape)
 
-    def assemble(self, points: Points, rows: Columns, default_ms: Sequence[int] | None) -> Batch:
+    def assemble(self, points: Points, rows: Columns, default_ms: Stamps | None) -> Batch:
         """Every point. `rows.faults` gains the reasons against those that cannot be used."""
         choices, texts = self._choices, cells.Texts()
         for name in choices.reserved:

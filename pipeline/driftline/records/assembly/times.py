@@ -41,6 +41,8 @@ _TIME_OF_DAY = re.compile(
 )
 _MAX_TIME_CHARACTERS = 64
 
+Stamps = Sequence[int] | np.ndarray  # of Kafka messages, in ms
+
 
 def usual_names(names: Iterable[str]) -> list[str]:
     """Those of the names that usually hold the time, best first."""
@@ -61,7 +63,7 @@ class Clock:
             ) from None
 
     def seconds(
-        self, columns: Columns, names: list[str], default_ms: Sequence[int] | None, demanded: str | None
+        self, columns: Columns, names: list[str], default_ms: Stamps | None, demanded: str | None
     ) -> np.ndarray:
         """Each row's time under the first of `names` that it has, or else its default unless --time `demanded` it.
 

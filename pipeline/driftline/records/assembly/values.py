@@ -13,7 +13,7 @@ from contextlib import suppress
 import msgspec
 import numpy as np
 
-from driftline.records.parsing.columns import TextColumn, Value, factorize
+from driftline.records.parsing.columns import ArrayColumn, Coded, Value, factorize
 
 _BLANKS = ("", "-", "NA", "N/A", "n/a", "None", "null", "NULL", "\\N")
 _SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!")
@@ -47,8 +47,12 @@ def as_numbers(values: Sequence[Value]) -> np.ndarray | None:
 
     The array is not to be changed.
     """
-    if isinstance(values, TextColumn):
-        return values.numbers
+    if isinstance(values, ArrayColumn):
+        if values.numbers is not None:
+            return values.numbers
+        distinct, codes = values.factors
+        numbers = as_numbers(distinct)
+        return None if numbers is None else numbers[codes]
     with suppress(struct.error):  # twice as quick as NumPy, but takes nothing other than numbers
         return np.frombuffer(struct.Struct(f"{len(values)}d").pack(*values))
     if isinstance(values[0], str):
@@ -76,7 +80,10 @@ def as_text(value: Value) -> str:
 
 def comparable(values: Sequence[Value]) -> Sequence[Value]:
     """The values in a form where equal ones have the same text. To Python, True equals 1."""
-    if not isinstance(values, TextColumn) and bool in set(map(type, values)):
+    if isinstance(values, Coded):
+        distinct, codes = values.factors
+        return Coded(list(comparable(distinct)), codes)
+    if not isinstance(values, ArrayColumn) and bool in set(map(type, values)):
         return list(map(as_text, values))
     return values
 

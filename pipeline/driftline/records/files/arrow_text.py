@@ -10,15 +10,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from driftline.records.assembly.values import NULLS, as_number, as_numbers
-from driftline.records.parsing.columns import TextColumn
+from driftline.records.assembly.values import NULLS, as_number
+from driftline.records.parsing.columns import ArrayColumn
 
 _NULLS = pa.array(NULLS, pa.string())
 _TO_FLOAT = pc.CastOptions(pa.float64())
 _NULL = pa.scalar(None, pa.string())
 
 
-class ArrowText(TextColumn):
+class ArrowText(ArrayColumn):
     def __init__(self, cells: Any) -> None:
         self._cells = cells  # an empty one is null
 
@@ -40,9 +40,7 @@ class ArrowText(TextColumn):
             return _to_floats(cells)
         with suppress(pa.ArrowInvalid):
             return _to_floats(pc.if_else(pc.is_in(cells, _NULLS), _NULL, pc.ascii_trim_whitespace(cells)))
-        distinct, codes = self.factors
-        numbers = as_numbers(distinct)
-        return None if numbers is None else numbers[codes]
+        return None
 
     @cached_property
     def factors(self) -> tuple[list[str], np.ndarray]:

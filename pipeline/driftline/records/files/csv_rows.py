@@ -10,7 +10,7 @@ from driftline.records.files.arrow_text import ArrowText, split_columns
 from driftline.records.files.blocks import Block, Rows
 from driftline.records.files.csv_layout import Layout
 from driftline.records.limits import MAX_MESSAGE_BYTES, TOO_LONG
-from driftline.records.parsing.columns import Column, Columns, transpose
+from driftline.records.parsing.columns import Column, Columns
 
 # A stray quote must not swallow the rest of the file.
 _MAX_LINES_IN_ROW = 100
@@ -31,8 +31,9 @@ def csv_rows(blocks: Iterable[Block], layout: Layout) -> Iterator[Rows]:
             lines = range(first_line, first_line + len(columns[0]))
         else:
             cells, lines, unfinished = _split_any(text, layout, first_line, faults, is_last=block.is_last)
-            columns = list(transpose(cells, width))
-        named = {name: column for name, column in zip(layout.names, columns, strict=True) if name is not None}
+            columns = [cells[column::width] for column in range(width)]
+        pairs = zip(layout.names, columns, strict=True)
+        named: dict[str, Column] = {name: column for name, column in pairs if name is not None}
         yield Rows(Columns(len(lines), named, faults), lines, block.is_last)
 
 

@@ -1,32 +1,86 @@
 """Rows as named columns of raw values: how records of no known format are held."""
 
-from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from driftline.records.batch import renumber
+
 Value = int | float | str | bool | None
+EXACT = 2**53  # a float holds every integer up to this
 
 
-class TextColumn(Sequence[str]):
-    """A text for every row, held with no Python object for each."""
+class ArrayColumn(Sequence[Any]):
+    """A value for every row, held with no Python object for each."""
 
     @property
-    @abstractmethod
     def numbers(self) -> np.ndarray | None:
-        """What `as_numbers` gives."""
+        """What `as_numbers` gives, if there is a quicker way to that than through `factors`."""
+        return None
 
     @property
-    @abstractmethod
-    def factors(self) -> tuple[list[str], np.ndarray]:
-        """What `factorize` gives."""
+    def factors(self) -> tuple[list[Any], np.ndarray]:
+        """What `factorize` gives, except that a value may come more than once."""
+        return factorize(list(self))
+
+
+class Numbers(ArrayColumn):
+    """NaN is missing."""
+
+    def __init__(self, numbers: np.ndarray) -> None:
+        self._numbers = numbers
+
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    def __getitem__(self, row: Any) -> Value:  # type: ignore[override]
+        return self._values[row]
+
+    def __iter__(self) -> Iterator[Value]:
+        return iter(self._values)
+
+    @property
+    def numbers(self) -> np.ndarray:
+        return self._numbers
+
+    @cached_property
+    def _values(self) -> list[Value]:
+        numbers = self._numbers
+        values, is_whole = numbers.astype(object), (np.abs(numbers) <= EXACT) & (numbers == numbers.round())
+        values[is_whole], values[np.isnan(numbers)] = numbers[is_whole].astype(np.int64), None
+        return values.tolist()
+
+
+class Coded(ArrayColumn):
+    """Each row's value is `values[code]`."""
+
+    def __init__(self, values: list[Any], codes: np.ndarray) -> None:
+        self._values, self._codes = values, codes
+
+    def __len__(self) -> int:
+        return len(self._codes)
+
+    def __getitem__(self, row: Any) -> Any:
+        return self._values[self._codes[row]]
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self._values.__getitem__, self._codes.tolist())
+
+    @property
+    def factors(self) -> tuple[list[Any], np.ndarray]:
+        return self._values, self._codes
+
+    def take(self, rows: np.ndarray) -> "Coded":
+        used, codes = renumber(self._codes.take(rows), len(self._values))
+        return Coded(list(map(self._values.__getitem__, used.tolist())), codes)
 
 
 # A value for every row, or for some rows by their number. Null and absent mean the same.
-Column = list[Value] | TextColumn | dict[int, Value]
+Column = list[Value] | ArrayColumn | dict[int, Value]
 
 # `replay` adds these to a message. They are never features.
 ROW = "_row"
@@ -52,7 +106,7 @@ class Columns(NamedTuple):
 
     def editable(self, name: str) -> list[Value] | dict[int, Value]:
         column = self.named[name]
-        if isinstance(column, TextColumn):
+        if isinstance(column, ArrayColumn):
             column = self.named[name] = list[Value](column)
         return column
 
@@ -64,18 +118,37 @@ class Columns(NamedTuple):
                 self.faults.setdefault(row, reasons[code])
 
 
+def overlay(size: int, *layers: tuple[np.ndarray, ArrayColumn]) -> ArrayColumn:
+    """A column from others, each with the rows that it fills. No row is in two."""
+    if len(layers[-1][0]) == size:
+        return layers[-1][1]
+    if all(isinstance(column, Numbers) or all(map(_is_float, column.factors[0])) for _, column in layers):
+        numbers = np.full(size, np.nan)
+        for rows, column in layers:
+            is_numbers = isinstance(column, Numbers)
+            numbers[rows] = column.numbers if is_numbers else np.array(column.factors[0], float)[column.factors[1]]
+        return Numbers(numbers)
+    values: list[Value] = [None] * (sum(len(rows) for rows, _ in layers) < size)
+    codes = np.zeros(size, np.int32)
+    for rows, column in layers:
+        distinct, own_codes = column.factors
+        codes[rows] = own_codes + len(values)
+        values += distinct
+    return Coded(values, codes)
+
+
+def _is_float(value: Any) -> bool:
+    """Whether `Numbers` can hold it."""
+    return value is None or type(value) is float or (type(value) is int and abs(value) <= EXACT)
+
+
 def entries(column: Column) -> Iterable[tuple[int, Value]]:
     return column.items() if isinstance(column, dict) else enumerate(column)
 
 
-def transpose(cells: list[Value], width: int) -> Iterator[list[Value]]:
-    """The columns of rows that lie end to end."""
-    return (cells[start::width] for start in range(width))
-
-
 def factorize(values: Any, size: int | None = None) -> tuple[list[Any], np.ndarray]:
     """The distinct values, and each value's index among them. An iterator needs its `size`."""
-    if isinstance(values, TextColumn):
+    if isinstance(values, ArrayColumn):
         return values.factors
     index: defaultdict[Any, int] = defaultdict(count().__next__)
     codes = np.fromiter(map(index.__getitem__, values), np.int32, len(values) if size is None else size)

@@ -1,6 +1,7 @@
 """One JSON or msgpack message as flat named values."""
 
 import json
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import datetime
 from typing import Any
@@ -39,6 +40,20 @@ def parse(message: bytes) -> Any:
         return _parse_msgpack(message) if is_msgpack(message) else _parse_json(message)
     except RecursionError:
         raise Unusable(_TOO_DEEP) from None
+
+
+def decode_each(decode: Callable[[bytes], Any], messages: Sequence[bytes]) -> tuple[list[Any], list[int]]:
+    """Each message decoded, and the indices of those that are None because `decode` refuses them."""
+    decoded: list[Any] = []
+    refused = []
+    rest = map(decode, messages)
+    while len(decoded) < len(messages):
+        try:
+            decoded.extend(rest)  # keeps what came before an error, and goes on after it
+        except (Unusable, ValueError, RecursionError, OverflowError):
+            refused.append(len(decoded))
+            decoded.append(None)
+    return decoded, refused
 
 
 def _parse_msgpack(message: bytes) -> Any:

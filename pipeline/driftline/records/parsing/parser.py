@@ -15,9 +15,11 @@ from driftline.records.formats.packed import Packed
 from driftline.records.formats.point import Point
 from driftline.records.formats.spec import Format
 from driftline.records.limits import MAX_MESSAGE_BYTES, Unusable
-from driftline.records.parsing.columns import Columns
+from driftline.records.parsing.columns import ArrayColumn, Coded, Columns, overlay
+from driftline.records.parsing.documents import decode_each
+from driftline.records.parsing.learner import Learner
 from driftline.records.parsing.recogniser import Recogniser
-from driftline.records.parsing.shapes import Shapes, decode_each
+from driftline.records.spans import Spans
 
 _PROBED_BYTES = 16_384
 
@@ -64,37 +66,27 @@ class Parser:
 
     def __init__(self, recogniser: Recogniser) -> None:
         self._recogniser = recogniser
-        self._shapes = Shapes(recogniser)
+        self._learner = Learner(recogniser)
 
-    def parse(self, messages: list[bytes]) -> Parsed:
-        fitting = messages
-        if max(map(len, messages), default=0) > MAX_MESSAGE_BYTES:
-            fitting = [b"" if len(message) > MAX_MESSAGE_BYTES else message for message in messages]
-        everywhere = np.arange(len(messages))
+    def parse(self, messages: Sequence[bytes]) -> Parsed:
+        fitting = Spans.of(messages).up_to(MAX_MESSAGE_BYTES)
         points = []
-        structs: list[Any]
         metrics, misses = self._decode_telegraf(fitting)
         if metrics and self._recogniser.telegraf:
-            places = Places.alone(np.delete(everywhere, misses) if misses else everywhere)
+            places = Places.alone(np.delete(np.arange(len(messages)), misses))
             if isinstance(metrics[0], telegraf.Batch):
                 places = places.repeat(np.array([len(batch.metrics) for batch in metrics]))
                 metrics = [metric for batch in metrics for metric in batch.metrics]
             points.append((self._recogniser.telegraf, Points(*telegraf.to_columns(metrics)), places))
-            structs, n_plain = [], 0
+            scanned: dict[str, ArrayColumn] = {}
+            fits = np.zeros(len(messages), bool)
         else:
-            structs, misses = self._shapes.decode(fitting)
-            n_plain = 1
-        if not misses:
-            columns = Columns(len(structs), self._shapes.columns(structs), {})
-            return Parsed(columns, Places.alone(everywhere[: len(structs)]), points, [], {})
-
+            scanned, fits = self._learner.scan(fitting)
+            misses = np.flatnonzero(~fits).tolist()
         slow = _OneByOne(self._recogniser, messages, misses)
-        counts = np.full(len(messages), n_plain)
-        counts[misses] = [len(slow.plain.get(index, ())) for index in misses]
-        columns, places = self._plain(structs if len(misses) < len(structs) else [], counts, slow)
-        return Parsed(columns, places, points + slow.points(), slow.packed, slow.faults)
+        return Parsed(*_plain(scanned, fits, slow.plain), points + slow.points(), slow.packed, slow.faults)
 
-    def _decode_telegraf(self, messages: list[bytes]) -> tuple[list[Any], list[int]]:
+    def _decode_telegraf(self, messages: Sequence[bytes]) -> tuple[list[Any], list[int]]:
         """The metrics, and the indices of the other messages. Nothing, unless a probe finds a metric."""
         if self._recogniser.telegraf and messages:
             some = messages[0], messages[len(messages) // 2]
@@ -105,29 +97,38 @@ class Parser:
                     return [metric for metric in metrics if metric is not None] if misses else metrics, misses
         return [], []
 
-    def _plain(self, structs: list[Any], counts: np.ndarray, slow: "_OneByOne") -> tuple[Columns, Places]:
-        """The structs and the records read one by one, in order. `counts` says how many each message has."""
-        places = Places.alone(np.arange(len(counts)).repeat(counts))
-        named: defaultdict[str, Any] = defaultdict(dict)
-        firsts = (np.cumsum(counts) - counts).tolist()
-        if structs and counts.max() <= 1:
-            named.update(self._shapes.columns([structs[index] for index in places.message.tolist()]))
-        elif structs:  # a blank struct for each record of a large message could take gigabytes
-            held = np.flatnonzero(counts == 1).tolist()
-            for name, column in self._shapes.columns([structs[index] for index in held]).items():
-                named[name] = dict(zip(map(firsts.__getitem__, held), column, strict=True))
-        for index, records in slow.plain.items():
-            for row, (part, record) in enumerate(records, firsts[index]):
-                places.part[row] = part
-                for name, value in record.items():
-                    named[name][row] = value
-        return Columns(len(places.message), dict(named), {}), places
+
+def _plain(
+    scanned: dict[str, ArrayColumn], fits: np.ndarray, slow: dict[int, list[tuple[int, dict]]]
+) -> tuple[Columns, Places]:
+    """The messages that fit the scanner and the records read one by one, in order."""
+    if not slow:
+        places = Places.alone(np.flatnonzero(fits))
+        return Columns(len(places.message), dict(scanned), {}), places
+    counts = fits.astype(int)
+    counts[list(slow)] = list(map(len, slow.values()))
+    places, firsts = Places.alone(np.arange(len(counts)).repeat(counts)), np.cumsum(counts) - counts
+    named: defaultdict[str, Any] = defaultdict(dict, {name: {} for name in scanned})
+    for index, records in slow.items():
+        for row, (part, record) in enumerate(records, int(firsts[index])):
+            places.part[row] = part
+            for name, value in record.items():
+                named[name][row] = value
+    rows, is_sparse = firsts[fits], counts.max() > 1  # a cell for each record of a large message could take gigabytes
+    for name, column in scanned.items():
+        cells = named[name]
+        if is_sparse:
+            cells.update(zip(rows.tolist(), column, strict=True))
+        else:
+            others = np.fromiter(cells, np.int64), Coded(list(cells.values()), np.arange(len(cells), dtype=np.int32))
+            named[name] = overlay(len(places.message), (rows, column), others)
+    return Columns(len(places.message), dict(named), {}), places
 
 
 class _OneByOne:
     """What some of the messages hold, read by the definition."""
 
-    def __init__(self, recogniser: Recogniser, messages: list[bytes], indices: list[int]) -> None:
+    def __init__(self, recogniser: Recogniser, messages: Sequence[bytes], indices: list[int]) -> None:
         self.plain: dict[int, list[tuple[int, dict]]] = defaultdict(list)
         self.packed: list[tuple[Packed, int]] = []
         self.faults: dict[int, str] = {}

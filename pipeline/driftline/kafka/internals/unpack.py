@@ -1,0 +1,127 @@
+"""Fetched record batches straight to arrays, for the topics that users write to.
+
+aiokafka makes three Python objects of each record. The layout is that of "Record Batch" in Kafka's documentation.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+from aiokafka import codec, errors
+
+from driftline.kafka.internals.reader import Fetched, records_of
+from driftline.records.batch import Origin
+from driftline.records.messages import Messages
+from driftline.records.parsing.columns import Coded
+from driftline.records.spans import Spans
+from driftline.records.words import SEED, byte_at, find_distinct, inlined, read_big_endian
+
+# Pieces fit the processor's cache, but are not so small that each call's cost tells.
+PIECE_BYTES, PIECE_MESSAGES = 1_500_000, 8192
+
+_BASE_OFFSET, _MAGIC, _ATTRIBUTES, _FIRST_TIME, _MAX_TIME, _COUNT, _RECORDS = 0, 16, 22, 27, 35, 57, 61
+_CODEC, _LOG_APPEND_TIME = 0x07, 0x08
+_DECOMPRESS: dict[int, Callable[[Any], bytes]] = {
+    1: codec.gzip_decode,
+    2: lambda data: codec.snappy_decode(bytes(data)),
+    3: codec.lz4_decode,
+    4: codec.zstd_decode,
+}
+_OFFSET, _TIME, _KEY_START, _KEY_END, _VALUE_START, _VALUE_END = range(6)
+_LEAST_RECORD_BYTES = 7
+
+
+class Piece(NamedTuple):
+    messages: Messages  # perhaps without the tombstones
+    batches: list[memoryview]  # that they came from
+
+    def records(self, positions: list[int]) -> list[Any]:
+        """Those messages whole, with their headers."""
+        offsets = {int(self.messages.offsets[position]) for position in positions}
+        return [record for record in records_of(self.batches) if record.offset in offsets] if offsets else []
+
+
+def unpack(fetched: Fetched, origin: Origin) -> Iterator[Piece]:
+    if any(batch[_MAGIC] < 2 for batch in fetched.batches):  # written before Kafka 0.11
+        if rows := [(record.offset, record.key, record.value, record.timestamp) for record in fetched.records]:
+            yield Piece(Messages(origin, *map(list, zip(*rows, strict=True))), fetched.batches)
+        return
+    for batches, parts in _runs(fetched.batches):
+        whole = Spans.of(parts)
+        found = _find_records(whole.data, whole.starts[::2].copy(), whole.ends[1::2].copy(), fetched.start, fetched.end)
+        count = found.shape[1]
+        for piece in np.array_split(found, -(-count // PIECE_MESSAGES), axis=1) if count else ():
+            keys = Spans(whole.buffer, piece[_KEY_START], piece[_KEY_END])
+            firsts, codes = find_distinct(keys.data, keys.starts, keys.ends, SEED)
+            values = Spans(whole.buffer, piece[_VALUE_START], piece[_VALUE_END])
+            messages = Messages(origin, piece[_OFFSET], Coded(list(keys.take(firsts)), codes), values, piece[_TIME])
+            yield Piece(messages, batches)
+
+
+def _runs(batches: list[memoryview]) -> Iterator[tuple[list[memoryview], list[Any]]]:
+    """Some batches at a time, with each one's header and then its records, decompressed."""
+    first, size = 0, 0
+    parts: list[Any] = []
+    for last, batch in enumerate(batches, 1):
+        kind, records = batch[_ATTRIBUTES] & _CODEC, batch[_RECORDS:]
+        parts += batch[:_RECORDS], _DECOMPRESS[kind](records) if kind else records
+        size += len(parts[-1])
+        if size >= PIECE_BYTES or last == len(batches):
+            yield batches[first:last], parts
+            first, size, parts = last, 0, []
+
+
+@numba.njit(cache=True)
+def _find_records(data: np.ndarray, starts: np.ndarray, ends: np.ndarray, first: int, stop: int) -> np.ndarray:
+    """(6, n) the records from offset `first` up to `stop`, except tombstones. No key is as an empty one."""
+    room = 0
+    for batch in range(len(starts)):
+        room += min(_count(data, starts[batch]), (ends[batch] - starts[batch]) // _LEAST_RECORD_BYTES)
+    found, n = np.empty((6, room), np.int64), 0
+    for batch in range(len(starts)):
+        start, at = starts[batch], starts[batch] + _RECORDS
+        is_stamped = byte_at(data, start + _ATTRIBUTES) & _LOG_APPEND_TIME
+        base_time = read_big_endian(data, start + (_MAX_TIME if is_stamped else _FIRST_TIME))
+        for _ in range(_count(data, start)):
+            length, at = _read_varint(data, at)
+            if not _LEAST_RECORD_BYTES - 1 <= length <= ends[batch] - at:
+                raise errors.CorruptRecordException("a record does not fit its batch")
+            end = at + length
+            time, at = _read_varint(data, at + 1)
+            offset, at = _read_varint(data, min(at, end))
+            _, key_start, key_end = _read_bytes(data, at, end)
+            is_live, value_start, value_end = _read_bytes(data, key_end, end)
+            offset, at = offset + read_big_endian(data, start + _BASE_OFFSET), end
+            if is_live and first <= offset < stop:
+                found[_OFFSET, n], found[_TIME, n] = offset, base_time + (0 if is_stamped else time)
+                found[_KEY_START, n], found[_KEY_END, n] = key_start, key_end
+                found[_VALUE_START, n], found[_VALUE_END, n] = value_start, value_end
+                n += 1
+        if at != ends[batch]:
+            raise errors.CorruptRecordException("a batch is longer than its records")
+    return found[:, :n]
+
+
+@inlined
+def _count(data: np.ndarray, start: int) -> int:
+    return max(read_big_endian(data, start + _COUNT) >> 32, 0)
+
+
+@inlined
+def _read_bytes(data: np.ndarray, at: int, end: int) -> tuple[bool, int, int]:
+    """Whether there are any, and where they start and end."""
+    length, at = _read_varint(data, min(at, end))
+    if at >= end or length >= end - at:
+        raise errors.CorruptRecordException("a key or value does not fit its record")
+    return length >= 0, at, at + max(length, 0)
+
+
+@inlined
+def _read_varint(data: np.ndarray, at: int) -> tuple[int, int]:
+    """The number, and where it ends. It reads at most ten bytes."""
+    number, shift = 0, 0
+    while byte_at(data, at) >= 0x80 and shift < 63:
+        number, shift, at = number | (byte_at(data, at) & 0x7F) << shift, shift + 7, at + 1
+    number |= byte_at(data, at) << shift
+    return (number >> 1 & 0x7FFFFFFFFFFFFFFF) ^ -(number & 1), at + 1
