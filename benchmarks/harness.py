@@ -30,7 +30,6 @@ STALLED_S = 120.0
 class Sample(NamedTuple):
     wall_s: float
     cpu_s: float
-    broker_cpu_s: float
     done: int
 
 
@@ -44,8 +43,8 @@ class Run:
     def __init__(self, name: str, broker: Broker, workload: Workload) -> None:
         self.input = f"{name}-input"
         self.output = f"{name}.assignments"
-        self.broker = broker
         self.count: Callable[[], int] = self.end_offsets  # how much has been done
+        self.watched: list[TopicPartition] = []
         self.client = {"bootstrap.servers": broker.address, "log_level": 2}
         self.admin = AdminClient(self.client)
         self.admin.create_topics([NewTopic(self.input, workload.partitions)])[self.input].result()
@@ -76,23 +75,27 @@ class Run:
 
     def end_offsets(self) -> int:
         """Summed over the output's partitions. Transaction markers count too."""
-        latest = {partition: OffsetSpec.latest() for partition in self.output_partitions()}
+        latest = {partition: OffsetSpec.latest() for partition in self.watched or self.output_partitions()}
         ends = latest and self.admin.list_offsets(latest, isolation_level=IsolationLevel.READ_COMMITTED)
         return sum(end.result().offset for end in ends.values() if not end.exception())
 
-    def sample(self, process: psutil.Popen) -> Sample:
-        if process.poll() is not None:
-            raise RunError(f"it ended with status {process.returncode}")
-        done = self.count()
-        return Sample(time.monotonic(), cpu_s(process), cpu_s(psutil.Process(self.broker.pid)), done)
-
     def release(self, process: psutil.Popen, n_messages: int) -> tuple[Sample, Sample]:
         """Commit what is staged; return the samples from just before, and from when the output was whole."""
-        first = last = self.sample(process)
+        # What can be looked up beforehand is, since the observer shares the broker's core.
+        self.watched = self.output_partitions() if self.count() else []
+        children = process.children(recursive=True)
+
+        def sample() -> Sample:
+            if process.poll() is not None:
+                raise RunError(f"it ended with status {process.returncode}")
+            done = self.count()
+            return Sample(time.monotonic(), cpu_s(process, *children), done)
+
+        first = last = sample()
         self.producer.commit_transaction()
         while True:
             time.sleep(POLL_S)
-            now = self.sample(process)
+            now = sample()
             if now.done != last.done:
                 last = now
             quiet_s = now.wall_s - last.wall_s
@@ -130,8 +133,8 @@ class Run:
             raise RunError(f"{(-surplus).total()} outputs are missing and {(+surplus).total()} are extra")
 
 
-def cpu_s(process: psutil.Process) -> float:
-    return sum(sum(each.cpu_times()[:4]) for each in [process, *process.children(recursive=True)])
+def cpu_s(*processes: psutil.Process) -> float:
+    return sum(sum(each.cpu_times()[:4]) for each in processes)
 
 
 @contextmanager

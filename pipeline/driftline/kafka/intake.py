@@ -15,14 +15,15 @@ from aiokafka import TopicPartition, errors
 
 from driftline.kafka import metrics
 from driftline.kafka.dead_letters import DeadLetters
-from driftline.kafka.inputs import Inputs, is_backlog
+from driftline.kafka.inputs import Inputs, Position, is_backlog
 from driftline.kafka.internals import cluster
 from driftline.kafka.internals.reader import RETRY_S, Fetched, Reader
 from driftline.kafka.internals.unpack import unpack
-from driftline.kafka.internals.writer import Parcel, Writer, open_writer
+from driftline.kafka.internals.writer import Parcel, Sealed, Writer, open_writer
 from driftline.kafka.lag import LagReport
 from driftline.kafka.routing import Router
 from driftline.kafka.topics import Topics
+from driftline.kafka.turns import Turns
 from driftline.records.batch import Origin
 from driftline.records.messages import Decoder
 from driftline.scoring import stored
@@ -49,13 +50,16 @@ class Intake:
         reader: Reader,
         decoder: Decoder,
         must_wait: Callable[[], bool],
+        turns: Turns,
     ) -> None:
         self._connection, self._topics, self._inputs = connection, topics, inputs
-        self._reader, self._decoder, self._must_wait = reader, decoder, must_wait
+        self._reader, self._decoder, self._must_wait, self._turns = reader, decoder, must_wait, turns
         self._dead_letters = DeadLetters(topics.partition("dead-letters"))
         self._router, self._lag = Router(topics), LagReport()
         self._notes: FieldNotes | None = FieldNotes(decoder.account)  # None once they have been logged
         self._ticked_at, self._describe_at = 0.0, time.monotonic() + DESCRIBE_AFTER_S
+        self._delivery: asyncio.Task[None] | None = None  # of the last round
+        self._sent: dict[TopicPartition, int] = {}  # where that ends, until it is acknowledged
         self.progressed_at = time.monotonic()
         self._finishing, self._finished = False, asyncio.Event()
 
@@ -70,7 +74,7 @@ class Intake:
                 await self._inputs.follow_assignment()
             except errors.KafkaError as error:
                 await self._pause_after(error)
-            wanted = {tp: position.offset for tp, position in self._inputs.positions.items()}
+            wanted = {tp: self._sent.get(tp, position.offset) for tp, position in self._inputs.positions.items()}
             if not wanted or self._must_wait():
                 self.progressed_at = time.monotonic()
                 await asyncio.sleep(GATHER_S if wanted else RETRY_S)
@@ -80,9 +84,11 @@ class Intake:
                 await self._reader.ask(wanted | {fetched.tp: fetched.end for fetched in fetches}, 0.0)
             started = time.monotonic()
             yield fetches
-            if not self._inputs.behind():
+            if not (self._inputs.behind() or any(map(is_backlog, fetches))):
                 is_trickle = sum(fetched.size for fetched in fetches) < TRICKLE_BYTES
                 await asyncio.sleep(started + (TRICKLE_GATHER_S if is_trickle else GATHER_S) - time.monotonic())
+        if self._delivery:
+            await asyncio.wait([self._delivery])
         self._finished.set()
 
     async def forward(self, stream: AsyncIterator[list[Fetched]]) -> None:
@@ -90,7 +96,9 @@ class Intake:
             writer: Writer | None = None
             async for fetches in stream:
                 try:
-                    writer = writer or await cleanup.enter_async_context(open_writer(self._connection))
+                    if not writer:
+                        writer = await cleanup.enter_async_context(open_writer(self._connection))
+                        cleanup.callback(self._abandon_delivery)
                     await self._forward(writer, fetches)
                 except errors.KafkaError as error:
                     writer = None
@@ -98,39 +106,65 @@ class Intake:
                     await self._pause_after(error)
 
     async def _forward(self, writer: Writer, fetches: list[Fetched]) -> None:
-        positions = self._inputs.positions
-        # A fetch names its topic but not the incarnation, so that is checked afterwards.
-        await self._inputs.check_topics(writer.client)
-        fetches = [fetched for fetched in fetches if fetched.tp in positions]
+        """In a backlog it returns while its packs are on their way, so that the next round is decoded meanwhile."""
+        inputs = self._inputs
+        sources = [(fetched, inputs.positions[fetched.tp]) for fetched in fetches if fetched.tp in inputs.positions]
         rejected: list[Rejected] = []
-        read = sum(self._decode(fetched, rejected) for fetched in fetches if fetched.batches)
+        read = 0
+        for fetched, position in (source for source in sources if source[0].batches):
+            if is_backlog(fetched):
+                await self._turns.wait()
+            read += self._decode(fetched, position.incarnation, rejected)
         with metrics.stage("route"):
             parcels = self._router.flush()
         sealed = writer.seal(parcels)
         del parcels
         self._describe_fields()
+
+        if self._delivery:
+            await self._delivery
+        # A fetch names its topic but not the incarnation, so that is checked afterwards.
+        await inputs.check_topics(writer.client)
+        if not all(inputs.positions.get(each.tp) is at and at.offset == each.start for each, at in sources):
+            return  # the rest is fetched again
         if rejected:
             await self._dead_letters.send(writer, rejected)
-        await writer.send_sealed(sealed)
-        for fetched in fetches:
-            if fetched.out_of_range:
-                await self._inputs.skip_gap(fetched.tp)
-            else:
-                positions[fetched.tp].advance(fetched)
+        self._sent = {fetched.tp: fetched.end for fetched, _ in sources}
+        self._delivery = asyncio.create_task(self._deliver(writer, sealed, sources, read))
+        if rejected or not any(map(is_backlog, fetches)) or any(fetched.out_of_range for fetched in fetches):
+            await self._delivery
+        for fetched in (fetched for fetched, _ in sources if fetched.out_of_range):
+            await inputs.skip_gap(fetched.tp)
+        if rejected:  # dead letters pass no mark, so only a prompt commit keeps them from repeating
+            metrics.DEAD_LETTERS.inc(len(rejected))
+            await inputs.commit()
+
+    async def _deliver(
+        self, writer: Writer, sealed: Sealed, sources: list[tuple[Fetched, Position]], read: int
+    ) -> None:
+        try:
+            await writer.send_sealed(sealed)
+        finally:
+            self._sent = {}
+        for fetched, position in sources:
+            if not fetched.out_of_range:
+                position.advance(fetched)
         self._lag.note(read, self._inputs.behind())
         metrics.MESSAGES.inc(read)
-        metrics.DEAD_LETTERS.inc(len(rejected))
-        self.progressed_at = time.monotonic() if fetches else self.progressed_at
-        if rejected:  # dead letters pass no mark, so only a prompt commit keeps them from repeating
-            await self._inputs.commit()
+        self.progressed_at = time.monotonic() if sources else self.progressed_at
         if time.monotonic() - self._ticked_at >= TICK_EVERY_S:
             self._ticked_at, tick = time.monotonic(), stored.encode(self._inputs.tick())
             await writer.send(Parcel(tp, [None], [tick]) for tp in self._topics.all_partitions("features"))
 
-    def _decode(self, fetched: Fetched, rejected: list[Rejected]) -> int:
+    def _abandon_delivery(self) -> None:
+        if self._delivery:
+            self._delivery.cancel()
+        self._delivery, self._sent = None, {}
+
+    def _decode(self, fetched: Fetched, incarnation: str, rejected: list[Rejected]) -> int:
         """Route the messages, and count them."""
         tp, count = fetched.tp, 0
-        pieces = unpack(fetched, Origin(tp.topic, tp.partition, self._inputs.positions[tp].incarnation))
+        pieces = unpack(fetched, Origin(tp.topic, tp.partition, incarnation))
         while True:
             with metrics.stage("fetch"):
                 if not (piece := next(pieces, None)):

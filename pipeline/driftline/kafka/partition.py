@@ -18,6 +18,7 @@ from driftline.kafka.internals.writer import Writer, open_writer
 from driftline.kafka.results import Tally, parcels_of
 from driftline.kafka.table import StateTable
 from driftline.kafka.topics import Topics
+from driftline.kafka.turns import Turns
 from driftline.scoring import stored
 from driftline.scoring.changes import adopt_settings, settings_in_force
 from driftline.scoring.checkpoint import Checkpoints
@@ -49,6 +50,7 @@ class Context:
     detection: Detection
     assignments: bool
     has_backlog: Callable[[], bool]  # at this worker's intake
+    turns: Turns
     said: set[str] = field(default_factory=set)  # what every partition would say again
 
     def new_state(self) -> State:
@@ -182,6 +184,8 @@ class Partition:
         until = time.monotonic() + BACKLOG_GATHER_S
         while self._context.has_backlog() and time.monotonic() < until and not (self.is_full or self._stopping):
             await asyncio.sleep(0.02)
+        if self.is_full or self._context.has_backlog():
+            await self._context.turns.wait()
         self._woken.clear()
         taken, self._inbox, self._is_waiting = self._inbox, [], False
         if taken and taken[-1].out_of_range:  # a newer owner has cut the log

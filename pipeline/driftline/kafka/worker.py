@@ -27,6 +27,7 @@ from driftline.kafka.routing import partitions_of
 from driftline.kafka.scoring import Scoring
 from driftline.kafka.table import StateTable
 from driftline.kafka.topics import SETTINGS, ensure_topics
+from driftline.kafka.turns import Turns
 from driftline.memory import Trimmer, tune_for_batches
 from driftline.records.batch import Origin
 from driftline.records.messages import Decoder
@@ -79,9 +80,10 @@ async def run_worker(connection: Connection, reading: Reading, detection: Detect
                 detection,
                 running.assignments,
                 inputs.has_backlog,
+                Turns(),
             )
             scoring = Scoring(context, features_reader)
-            intake = Intake(connection, topics, inputs, input_reader, decoder, scoring.is_far_behind)
+            intake = Intake(connection, topics, inputs, input_reader, decoder, scoring.is_far_behind, context.turns)
             log.info("reading %s from %s", ", ".join(running.input), connection.broker)
             await _Worker(group, inputs, intake, scoring, health).run(running.input, topics.name("features"))
 

@@ -31,9 +31,8 @@ def csv_rows(blocks: Iterable[Block], layout: Layout) -> Iterator[Rows]:
             lines = range(first_line, first_line + len(columns[0]))
         else:
             cells, lines, unfinished = _split_any(text, layout, first_line, faults, is_last=block.is_last)
-            columns = [cells[column::width] for column in range(width)]
-        pairs = zip(layout.names, columns, strict=True)
-        named: dict[str, Column] = {name: column for name, column in pairs if name is not None}
+            columns = list[Column](cells[column::width] for column in range(width))
+        named = {name: column for name, column in zip(layout.names, columns, strict=True) if name is not None}
         yield Rows(Columns(len(lines), named, faults), lines, block.is_last)
 
 

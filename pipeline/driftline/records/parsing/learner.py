@@ -60,7 +60,7 @@ class Learner:
 def _learn(messages: Iterable[bytes], recogniser: Recogniser) -> "Scanner | None":
     """A scanner for as many of the messages as can share one, if that is at least half."""
     samples = []
-    for message in messages:
+    for message in (each for each in messages if each.startswith((b"{", b"[")) or is_msgpack(each)):
         with suppress(Unusable):
             document = parse(message)
             is_array = isinstance(document, list) and not any(isinstance(item, dict | list) for item in document)
