@@ -28,7 +28,8 @@ from driftline.scoring.scorer import Scorer
 from driftline.scoring.state import State
 from driftline.settings import Connection, Detection, Reading
 
-INBOX_BYTES = 1 << 20
+# In a backlog, a transaction takes the input for about so many assignments, which wait in memory; within these bytes.
+INBOX_ASSIGNMENTS, LEAST_INBOX, LARGEST_INBOX = 12_000, 1 << 20, 4 << 20
 BACKLOG_GATHER_S = 0.5  # at most; while input is late anyway, a full inbox spares transactions
 CHECKPOINT_EVERY_S = 10.0  # at most
 CHECKPOINT_PER_INPUT = 0.75  # bytes of compressed state that each byte of `features` pays for
@@ -80,13 +81,14 @@ class Partition:
         self._tally = Tally(self.tp, context.detection.max_streams, context.reading.key)
         self._number, self._context = number, context
         self._inbox: list[Fetched] = []
+        self._inbox_bytes = LEAST_INBOX
         self._woken = asyncio.Event()
         self._stopping = False
         self._unsaved_bytes, self._checked_at = 0, time.monotonic()
 
     @property
     def is_full(self) -> bool:
-        return sum(fetched.size for fetched in self._inbox) >= INBOX_BYTES
+        return sum(fetched.size for fetched in self._inbox) >= self._inbox_bytes
 
     def offer(self, fetched: Fetched) -> None:
         if self._is_waiting:
@@ -160,7 +162,8 @@ class Partition:
             if not (taken := await self._take()):
                 continue
             end, records = taken[-1].end, [record for fetched in taken for record in fetched.records]
-            self._unsaved_bytes += sum(fetched.size for fetched in taken)
+            size = sum(fetched.size for fetched in taken)
+            self._unsaved_bytes += size
             if replaying:
                 scorer.apply((stored.decode(r.value, Entry) for r in records if r.offset < published), is_silent=True)
                 self._note_restored(1 - max(published - end, 0) / max(published - saved, 1) / 2)
@@ -170,6 +173,9 @@ class Partition:
                 replaying = False
             with metrics.stage("score"):
                 output = scorer.apply(stored.decode(r.value, Entry) for r in records if r.offset >= published)
+            if output.scored:
+                fitting = size * INBOX_ASSIGNMENTS // output.scored if self._context.assignments else LARGEST_INBOX
+                self._inbox_bytes = min(max(fitting, LEAST_INBOX), LARGEST_INBOX)
             forwarded_at = records[0].timestamp / 1000 if records else 0.0
             del taken, records  # or they would stay in memory until the next ones come
             await self._publish(writer, checkpoints, output, end, save=self._is_checkpoint_due(checkpoints))

@@ -16,10 +16,10 @@ _INTEGERS = dict.fromkeys(("origin", "part", "stream", "label", "width", "field"
 def to_packs(batch: Batch, max_bytes: int) -> Iterator[Pack]:
     """The batch in order, cut so that each pack of several records encodes to `max_bytes` or less."""
     batch = batch._replace(streams=Roster.of(batch.streams))
-    size = 12 * batch.size + 9 * len(batch.value)  # a guess, which spares packing what is far too large
+    size = 12 * batch.size + 8 * len(batch.value)  # a guess, which spares packing what is far too large
     if size <= max_bytes or batch.size == 1:
         pack = _pack(trim_cells(batch))
-        if (size := len(msgspec.msgpack.encode(pack))) <= max_bytes or batch.size == 1:
+        if (size := _size(pack)) <= max_bytes or batch.size == 1:
             yield pack
             return
     count = min(size // max_bytes + 1, batch.size)
@@ -44,15 +44,26 @@ def chain(batches: Sequence[Batch]) -> Batch:
     return concatenate(shifted)._replace(streams=Roster.chain(rosters))
 
 
+def _size(pack: Pack) -> int:
+    """At most, once it is encoded. The values are not copied for this."""
+    rest = msgspec.structs.replace(pack, value=memoryview(b""))
+    return len(msgspec.msgpack.encode(rest)) + pack.value.nbytes + 3  # a longer length
+
+
 def _pack(batch: Batch) -> Pack:
     used, stream = renumber(batch.stream, len(batch.streams))
-    batch = batch._replace(stream=stream)
+    width = int(batch.width[0]) if batch.size else 0
+    is_uniform = bool(
+        (batch.width == width).all() and np.array_equal(batch.field[width:], batch.field[: -width or None])
+    )
+    batch = batch._replace(stream=stream, field=batch.field[:width] if is_uniform else batch.field)
     return Pack(
         list(batch.origins),
         Roster.of(batch.streams).take(used).data.data,
         list(batch.fields),
         list(batch.texts),
         [_narrow(getattr(batch, name)) for name in _INTEGERS],
+        is_uniform,
         np.ascontiguousarray(batch.time, "<f8").data,
         np.ascontiguousarray(batch.value, "<f8").data,
     )
@@ -60,10 +71,12 @@ def _pack(batch: Batch) -> Pack:
 
 def _unpack(pack: Pack) -> Batch:
     time, value = np.frombuffer(pack.time, "<f8"), np.frombuffer(pack.value, "<f8")
+    repeats = max(len(time), 1) if pack.is_uniform else 1
     integers = {
-        name: _widen(stored, len(value if name == "field" else time), kind)
+        name: _widen(stored, len(value) // repeats if name == "field" else len(time), kind)
         for (name, kind), stored in zip(_INTEGERS.items(), pack.integers, strict=True)
     }
+    integers["field"] = np.tile(integers["field"], repeats)
     return Batch(pack.origins, Roster.join([pack.streams]), pack.fields, pack.texts, time=time, value=value, **integers)
 
 

@@ -22,5 +22,6 @@ class Pack(msgspec.Struct, tag="records"):
     fields: list[Field]
     texts: list[str]
     integers: list[Integers]  # origin, part, stream, label, width, field and offset
+    is_uniform: bool  # all records have the same fields, and `field` has only the first's
     time: memoryview
     value: memoryview

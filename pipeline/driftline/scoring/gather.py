@@ -57,10 +57,11 @@ def groups(
 
 def split_by(keys: np.ndarray, items: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
     """Each distinct key with its items, which keep their order."""
-    if keys.min() == keys.max():
-        yield int(keys[0]), items
+    least, most = keys.min(), keys.max()
+    if least == most:
+        yield int(least), items
         return
-    order = np.argsort(keys, kind="stable")
+    order = np.argsort((keys - least).astype(np.min_scalar_type(most - least)), kind="stable")  # narrow sorts fastest
     for members in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
         yield int(keys[members[0]]), items[members]
 

@@ -7,6 +7,8 @@ import numba
 import numpy as np
 import orjson
 
+from driftline.records.words import copy_run
+
 _COMMA = ord(",")
 
 
@@ -67,8 +69,6 @@ def _join(
                 cursors[piece] = source + one
             else:
                 code = codes[piece, line]
-                for source in range(bounds[code], bounds[code + 1]):
-                    data[at] = text[source]
-                    at += one
+                at = np.uint64(copy_run(data, at, text, bounds[code], bounds[code + 1] - bounds[code]))
         ends[line] = at
     return data[:at], ends

@@ -14,6 +14,7 @@ import numpy as np
 from aiokafka import TopicPartition
 
 from driftline.kafka.internals.writer import BATCH_BYTES, RECORD_OVERHEAD
+from driftline.records.words import copy_run
 
 _UNCHECKED = struct.Struct(">qiibI")  # base offset, length, leader epoch, magic, checksum of all that follows
 _CHECKED = struct.Struct(">hiqqqhii")  # attributes, last offset, two times, producer id and epoch, sequence, count
@@ -95,17 +96,10 @@ def _pack(
         at = _put_varint(data, at, 3 + varints + key_length + length)
         data[at] = data[at + 1] = 0  # attributes, and the time since the batch's
         at = _put_varint(data, _put_varint(data, at + 2, record - first), key_length)
-        at = _put_varint(data, _put(data, at, keys, key_start, key_length), length)
-        at = _put_varint(data, _put(data, at, values, start, length), 0)  # no headers
+        at = _put_varint(data, copy_run(data, at, keys, key_start, key_length), length)
+        at = _put_varint(data, copy_run(data, at, values, start, length), 0)  # no headers
         start = ends[record]
     return data[:at], last
-
-
-@numba.njit(cache=True, _nrt=False)
-def _put(data: np.ndarray, at: int, source: np.ndarray, start: int, length: int) -> int:
-    for i in range(length):
-        data[np.uint64(at + i)] = source[np.uint64(start + i)]
-    return at + length
 
 
 @numba.njit(cache=True, _nrt=False)

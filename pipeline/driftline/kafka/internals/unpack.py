@@ -3,6 +3,7 @@
 aiokafka makes three Python objects of each record. The layout is that of "Record Batch" in Kafka's documentation.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -18,7 +19,7 @@ from driftline.records.spans import Spans
 from driftline.records.words import SEED, byte_at, find_distinct, inlined, read_big_endian
 
 # Pieces fit the processor's cache, but are not so small that each call's cost tells.
-PIECE_BYTES, PIECE_MESSAGES = 1_500_000, 8192
+PIECE_BYTES, PIECE_MESSAGES = 700_000, 8192
 
 _BASE_OFFSET, _MAGIC, _ATTRIBUTES, _FIRST_TIME, _MAX_TIME, _COUNT, _RECORDS = 0, 16, 22, 27, 35, 57, 61
 _CODEC, _LOG_APPEND_TIME = 0x07, 0x08
@@ -51,7 +52,8 @@ def unpack(fetched: Fetched, origin: Origin) -> Iterator[Piece]:
         whole = Spans.of(parts)
         found = _find_records(whole.data, whole.starts[::2].copy(), whole.ends[1::2].copy(), fetched.start, fetched.end)
         count = found.shape[1]
-        for piece in np.array_split(found, -(-count // PIECE_MESSAGES), axis=1) if count else ():
+        n_pieces = min(max(math.ceil(count / PIECE_MESSAGES), len(whole.buffer) // PIECE_BYTES), count)
+        for piece in np.array_split(found, n_pieces, axis=1) if count else ():
             keys = Spans(whole.buffer, piece[_KEY_START], piece[_KEY_END])
             firsts, codes = find_distinct(keys.data, keys.starts, keys.ends, SEED)
             values = Spans(whole.buffer, piece[_VALUE_START], piece[_VALUE_END])

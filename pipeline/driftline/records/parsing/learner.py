@@ -51,7 +51,11 @@ class Learner:
             if is_learning:
                 self._scanner = _learn(self._recent, self._recogniser)
                 self._misses_until_learning = (8 if self._scanner else 32) * len(self._recent)
-        columns, fits = self._scanner.scan(messages) if self._scanner else ({}, np.zeros(len(messages), bool))
+        columns: dict[str, ArrayColumn] = {}
+        fits = np.zeros(len(messages), bool)
+        # Many short messages after long ones would leave a huge sheet almost empty.
+        if self._scanner and len(self._scanner.names) * len(messages) <= _MAX_SPARSENESS * len(messages.buffer):
+            columns, fits = self._scanner.scan(messages)
         n_fitting = np.count_nonzero(fits)
         self._misses_until_learning -= len(messages) - n_fitting + len(messages) / _FITS_PER_MISS
         return columns if n_fitting else {}, fits

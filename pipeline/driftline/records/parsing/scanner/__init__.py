@@ -21,16 +21,16 @@ from driftline.records.words import SEED, find_distinct
 class Scanner:
     def __init__(self, shape: Shape, is_msgpack: bool) -> None:
         self._layout: Any = msgpack_layout if is_msgpack else json_layout
-        self._names, self._tree = shape.columns(), tree.grow(shape, self._layout.spell)
+        self.names, self._tree = shape.columns(), tree.grow(shape, self._layout.spell)
 
     def scan(self, messages: Spans) -> tuple[dict[str, ArrayColumn], np.ndarray]:
         """The columns of the messages that fit, and whether each does."""
-        found = sheet.blank(len(self._names), len(messages), len(messages.buffer))
+        found = sheet.blank(len(self.names), len(messages), len(messages.buffer))
         self._tree.nodes["row"] = -1
         self._layout.scan(self._tree, messages.data, messages.starts, messages.ends, found)
         numbers, others, (n_others,), fits = found
         if not n_others and fits.all():
-            return dict(zip(self._names, map(Numbers, numbers), strict=True)), fits
+            return dict(zip(self.names, map(Numbers, numbers), strict=True)), fits
         row, column, start, end = others[:, :n_others]
         values, code, is_valid = self._read(Spans(messages.buffer, start, end))
         fits[row[~is_valid[code]]] = False
@@ -42,7 +42,7 @@ class Scanner:
             present = np.flatnonzero(~np.isnan(numbers[at]))
             layers = (present, Numbers(numbers[at, present])), (row[cells], Coded(values, code).take(cells))
             columns[at] = overlay(numbers.shape[1], *layers)
-        return dict(zip(self._names, columns, strict=True)), fits
+        return dict(zip(self.names, columns, strict=True)), fits
 
     def _read(self, others: Spans) -> tuple[list[Any], np.ndarray, np.ndarray]:
         """The distinct values, each one's index among those, and which of those are valid."""

@@ -19,6 +19,7 @@ _TO_CLOSER = ord("]") - ord("[")  # and from { to }
 _IS_SPACE = np.isin(np.arange(256), list(b" \t\n\r"))
 _IS_BARE = np.isin(np.arange(256), list(f"{string.ascii_letters}{string.digits}+-.".encode()))
 _ONES, _TOPS, _QUOTES = (np.uint64(byte * 0x0101010101010101) for byte in (0x01, 0x80, _QUOTE))
+_NULL = int.from_bytes(b"null", "little")
 
 
 def spell(name: str) -> set[bytes]:
@@ -86,6 +87,8 @@ def _scan_value(data: np.ndarray, start: int, end: int, sheet: Sheet, row: int, 
     if not math.isnan(number):
         put_number(sheet, row, column, number)
         return min(at, end)
+    if word_at(data, start) & 0xFFFFFFFF == _NULL:
+        return min(start + 4, end)
     if byte_at(data, start) == _QUOTE:
         at += 1
         while at < end and byte_at(data, at) != _QUOTE:

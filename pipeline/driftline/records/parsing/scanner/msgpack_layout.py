@@ -10,6 +10,7 @@ from driftline.records.words import byte_at, gather, inlined, read_big_endian
 from driftline_models.mixture.compiled import kernel
 
 _UNSIGNED, _SIGNED, _FLOAT, _TEXT, _CONSTANT, _UNUSUAL = range(1, 7)
+_NIL = 0xC0
 
 
 def _types() -> np.ndarray:
@@ -18,7 +19,7 @@ def _types() -> np.ndarray:
     for kind, first, count in (_UNSIGNED, 0, 128), (OBJECT, 0x80, 16), (ARRAY, 0x90, 16), (_TEXT, 0xA0, 32):
         types[first : first + count] = [(kind, 0, number) for number in range(count)]
     types[0xE0:] = [(_SIGNED, 0, number) for number in range(-32, 0)]
-    types[[0xC0, 0xC2, 0xC3]] = _CONSTANT, 0, 0
+    types[[_NIL, 0xC2, 0xC3]] = _CONSTANT, 0, 0
     widths = {_FLOAT: (4, 8), _UNSIGNED: (1, 2, 4, 8), _SIGNED: (1, 2, 4, 8)}
     types[0xCA:0xD4] = [(kind, width, 0) for kind in widths for width in widths[kind]]
     widths = {_TEXT: (1, 2, 4), ARRAY: (2, 4), OBJECT: (2, 4)}
@@ -88,7 +89,7 @@ def _scan_value(data: np.ndarray, start: int, end: int, sheet: Sheet, row: int, 
         put_number(sheet, row, column, value)
     elif (kind == _UNSIGNED and 0 <= number <= EXACT) or (kind == _SIGNED and -EXACT <= number <= EXACT):
         put_number(sheet, row, column, number)
-    else:
+    elif byte_at(data, start) != _NIL:
         at += number if kind == _TEXT else 0
         if kind >= _UNUSUAL or at > end:
             return end + 1
