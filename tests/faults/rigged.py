@@ -12,7 +12,8 @@ from aiokafka import errors
 from aiokafka.producer import sender, transaction_manager
 
 from driftline.cli.main import main
-from driftline.kafka import health, partition
+from driftline.kafka import health, inputs, partition
+from driftline.kafka.internals import reader
 from driftline.scoring.checkpoint import PUBLISHED, Checkpoints
 from driftline.scoring.scorer import Scorer
 
@@ -78,6 +79,10 @@ def fail_sends():
         self._muted_partitions.difference_update(batches)
 
     sender.SendProduceReqHandler.do, sender.Sender._send_produce_req = do, send
+
+
+def read_a_backlog_slowly():
+    inputs.BACKLOG_BYTES, reader._RESPONSE_BYTES = 1, 10_000
 
 
 def start_near_the_last_sequence_number():

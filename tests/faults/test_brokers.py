@@ -7,8 +7,9 @@ from driftline.kafka.topics import SETTINGS
 from driftline.trial.broker import Broker
 from tests.faults import rigged
 from tests.faults.load import KEY, Load
-from tests.support.commands import free_port
+from tests.support.commands import detect, free_port
 from tests.support.deployment import Deployment
+from tests.support.telemetry import fleet, write_lines
 
 OFTEN = rigged.command("checkpoint_often")
 
@@ -82,3 +83,12 @@ def test_trouble_in_the_producer(deployment, tmp_path, fault):
         for _ in range(6):
             load.wait_until_scored()
     assert ("starts again" in worker.log) == (fault == "fail_sends")
+
+
+def test_failed_sends_in_a_backlog_lose_nothing_though_the_next_round_is_under_way(deployment, tmp_path):
+    deployment.create(partitions=2)
+    rows = fleet(hosts=12, steps=600)
+    deployment.send(rows, **{"batch.num.messages": 50})
+    worker = deployment.start_worker(*KEY, command=rigged.command("read_a_backlog_slowly", "fail_sends"))
+    deployment.assert_equals(detect(write_lines(tmp_path / "sent.jsonl", rows), *KEY))
+    assert "intake starts again" in worker.log

@@ -55,7 +55,7 @@ class Intake:
         self._connection, self._topics, self._inputs = connection, topics, inputs
         self._reader, self._decoder, self._must_wait, self._turns = reader, decoder, must_wait, turns
         self._dead_letters = DeadLetters(topics.partition("dead-letters"))
-        self._router, self._lag = Router(topics), LagReport()
+        self._lag = LagReport()
         self._notes: FieldNotes | None = FieldNotes(decoder.account)  # None once they have been logged
         self._ticked_at, self._describe_at = 0.0, time.monotonic() + DESCRIBE_AFTER_S
         self._delivery: asyncio.Task[None] | None = None  # of the last round
@@ -110,13 +110,13 @@ class Intake:
         inputs = self._inputs
         sources = [(fetched, inputs.positions[fetched.tp]) for fetched in fetches if fetched.tp in inputs.positions]
         rejected: list[Rejected] = []
-        read = 0
+        router, read = Router(self._topics), 0
         for fetched, position in (source for source in sources if source[0].batches):
             if is_backlog(fetched):
                 await self._turns.wait()
-            read += self._decode(fetched, position.incarnation, rejected)
+            read += self._decode(fetched, position.incarnation, router, rejected)
         with metrics.stage("route"):
-            parcels = self._router.flush()
+            parcels = router.flush()
         sealed = writer.seal(parcels)
         del parcels
         self._describe_fields()
@@ -161,7 +161,7 @@ class Intake:
             self._delivery.cancel()
         self._delivery, self._sent = None, {}
 
-    def _decode(self, fetched: Fetched, incarnation: str, rejected: list[Rejected]) -> int:
+    def _decode(self, fetched: Fetched, incarnation: str, router: Router, rejected: list[Rejected]) -> int:
         """Route the messages, and count them."""
         tp, count = fetched.tp, 0
         pieces = unpack(fetched, Origin(tp.topic, tp.partition, incarnation))
@@ -174,7 +174,7 @@ class Intake:
             records = piece.records([reject.position for reject in rejects])
             rejected += [(tp, record, reject.reason) for record, reject in zip(records, rejects, strict=True)]
             with metrics.stage("route"):
-                self._router.add(batch)
+                router.add(batch)
             if self._notes:
                 self._notes.add(batch)
             count += len(piece.messages.values)

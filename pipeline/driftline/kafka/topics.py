@@ -84,15 +84,15 @@ async def find_topics(client: AIOKafkaClient, connection: Connection, wait: bool
 
 async def ensure_topics(client: AIOKafkaClient, connection: Connection, partitions: int | None = None) -> Topics:
     """Create the topics that are missing, and use those that exist as they are."""
-    await ensure(client, topic_name(connection, "features"), partitions or DEFAULT_PARTITIONS, SETTINGS["features"])
-    count = (await _count(client, connection))["features"]
-    await asyncio.gather(
-        *(
-            ensure(client, topic_name(connection, role), _partitions(role, count), settings)
-            for role, settings in SETTINGS.items()
-        )
-    )
-    topics = await find_topics(client, connection)
+
+    async def count_of(role: str, wanted: int) -> int:
+        return await ensure(client, topic_name(connection, role), _partitions(role, wanted), SETTINGS[role])
+
+    # The counts are not asked for again, since another broker may not know the new topics yet.
+    count = await count_of("features", partitions or DEFAULT_PARTITIONS)
+    others = [role for role in SETTINGS if role != "features"]
+    counts = await asyncio.gather(*(count_of(role, count) for role in others))
+    topics = Topics(connection, {"features": count} | dict(zip(others, counts, strict=True)))
     if partitions not in (None, count) or len(topics.all_partitions("state")) != count:
         raise DriftlineError(
             f"{topics.name('features')} has {count} partitions; {topics.name('state')} and --partitions must "

@@ -99,7 +99,11 @@ async def create(client: AIOKafkaClient, name: str, partitions: int, settings: M
 
 async def settings_of(client: AIOKafkaClient, topic: str) -> dict[str, str]:
     request = admin.DescribeConfigsRequest([(ConfigResourceType.TOPIC, topic, None)], False)
-    [(code, _, _, _, entries)] = (await client.send(client.get_random_node(), request)).resources
+    for _ in range(100):  # a new topic reaches the brokers one by one
+        [(code, _, _, _, entries)] = (await client.send(client.get_random_node(), request)).resources
+        if code != errors.UnknownTopicOrPartitionError.errno:
+            break
+        await asyncio.sleep(0.1)
     if code == errors.TopicAuthorizationFailedError.errno:
         raise denied(f"read the settings of the topic {topic}")
     if code:
