@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from driftline.kafka.internals import cluster
-from driftline.kafka.internals.reader import Fetched, Reader
+from driftline.kafka.internals.reader import Fetched, Reader, _committed_batches
 from driftline.kafka.internals.unpack import PIECE_MESSAGES, unpack
 from driftline.records.batch import Origin
 
@@ -37,19 +37,30 @@ def build(rows, base=0, codec=0):
     return memoryview(base.to_bytes(8) + bytes(builder.build())[8:])
 
 
-@given(st.lists(st.tuples(st.lists(records, min_size=1, max_size=5), st.integers(0, 4)), max_size=4), st.data())
+@given(
+    st.lists(st.tuples(st.lists(records, min_size=1, max_size=5), st.sampled_from([0, 0, 0, 1, 2, 3, 4])), max_size=4),
+    st.data(),
+)
 def test_any_batches_cut_at_any_offsets(batches, data):
     start, end = sorted(2**40 + data.draw(st.integers(0, 40)) for _ in range(2))
     views = [build(rows, 2**40 + 10 * number, codec) for number, (rows, codec) in enumerate(batches)]
-    fetched = Fetched(TP, start, end, end, end, 0.0, batches=views)
-    assert unpacked(fetched) == expected(fetched)
+    cut_short = build([(0, None, b"x", [])])[: data.draw(st.integers(0, 65))]
+    runs, _ = _committed_batches(b"".join([*views, cut_short]), start, [])
+    joined, apart = (Fetched(TP, start, end, end, end, 0.0, batches=each) for each in (runs, views))
+    assert unpacked(joined) == expected(joined) == expected(apart)
 
 
 def test_batches_from_before_kafka_0_11():
     builder = LegacyRecordBatchBuilder(1, 0, 2**30)
     builder.append(0, 5, b"key", b"old")
-    fetched = Fetched(TP, 0, 9, 9, 9, 0.0, batches=[memoryview(builder.build()), build([(6, None, b"new", [])], 1)])
+    batches, end = _committed_batches(b"".join([builder.build(), build([(6, None, b"new", [])], 1)]), 0, [])
+    fetched = Fetched(TP, 0, end, end, end, 0.0, batches=batches)
     assert unpacked(fetched) == [(0, b"key", b"old", 5), (1, b"", b"new", 6)]
+
+
+def test_a_batch_with_a_changed_byte_fails_its_checksum():
+    with pytest.raises(errors.CorruptRecordException):
+        _committed_batches(bytes(build([(0, None, b"value", [])])).replace(b"value", b"valve"), 0, [])
 
 
 def test_damaged_batches_are_refused_or_stay_within_their_bytes():
@@ -58,6 +69,7 @@ def test_damaged_batches_are_refused_or_stay_within_their_bytes():
     for _ in range(5000):
         damaged = np.frombuffer(batch, np.uint8)[: len(batch) - rng.integers(2) * rng.integers(200)].copy()
         at = rng.integers(57, len(damaged))
+        damaged[8:12] = list((len(damaged) - 12 + int(rng.random() < 0.1)).to_bytes(4))
         damaged[at : at + rng.integers(1, 14)] = rng.choice([0, 1, 0x7F, 0x80, 0xFE, 0xFF])
         with suppress(errors.CorruptRecordException):
             for piece in unpack(Fetched(TP, 0, 9, 9, 9, 0.0, batches=[damaged.data]), Origin("t")):

@@ -115,6 +115,7 @@ class Intake:
             if is_backlog(fetched):
                 await self._turns.wait()
             read += self._decode(fetched, position.incarnation, router, rejected)
+            fetched.batches = []  # or they would stay in memory until the round is acknowledged
         with metrics.stage("route"):
             parcels = router.flush()
         sealed = writer.seal(parcels)

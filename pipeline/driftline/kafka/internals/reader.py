@@ -32,7 +32,11 @@ EARLIEST, LATEST = -2, -1
 RETRY_S = 0.2
 _READ_COMMITTED = 1
 _RESPONSE_BYTES = 8 << 20
-_FRAME = struct.Struct(">8xi4xbI")  # the start of a batch: its length after 12 bytes, format, and checksum of the rest
+_RUN_BYTES = 1 << 18
+# The start of a batch: its offset, length after 12 bytes, format, checksum of the rest, attributes, last offset
+# from the first, and producer.
+_FRAME = struct.Struct(">qi4xbIhi16xq")
+CODEC, _TRANSACTIONAL, _CONTROL = 0x07, 0x10, 0x20
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +51,7 @@ class Fetched:
     asked_at: float  # epoch seconds
     size: int = 0  # bytes
     out_of_range: bool = False
-    batches: list[memoryview] = field(default_factory=list)  # whole, so they may reach beyond `start` and `end`
+    batches: list[memoryview] = field(default_factory=list)  # in runs, which may reach beyond `start` and `end`
 
     @cached_property
     def records(self) -> list[Any]:
@@ -59,7 +63,8 @@ class Fetched:
 
 
 def records_of(batches: Iterable[memoryview]) -> Iterator[Any]:
-    return chain.from_iterable(MemoryRecords(bytes(batch)).next_batch() for batch in batches)
+    runs = (iter(MemoryRecords(bytes(run)).next_batch, None) for run in batches)
+    return chain.from_iterable(chain.from_iterable(runs))
 
 
 class Reader:
@@ -202,25 +207,35 @@ def looking_back(seconds: float) -> int:
 
 
 def _committed_batches(data: bytes, start: int, aborted: list[tuple[int, int]]) -> tuple[list[memoryview], int]:
-    """The batches that hold committed records, and the offset after them. `aborted` is (producer id, first offset)."""
-    committed = []
-    end, aborting = start, set()
+    """The batches that hold committed records, and the offset after them. `aborted` is (producer id, first offset).
+
+    Neighbours with no compression come as one, since a producer that sends little has a batch for each record.
+    """
+    bounds: list[list[int]] = []
+    end, aborting, plain_end = start, set(), -1
     aborted = sorted(aborted, key=lambda transaction: -transaction[1])
-    batches, view = MemoryRecords(data), memoryview(data)
-    while batches.has_next():
-        batch = batches.next_batch()
-        length, magic, checksum = _FRAME.unpack_from(view)
-        # In hardware where we can: aiokafka's own check is 14 times slower.
-        if not (
-            google_crc32c.value(view[_FRAME.size : 12 + length]) == checksum if magic == 2 else batch.validate_crc()
-        ):
+    view, stop = memoryview(data), 0
+    while True:
+        at, frame = stop, data[stop : stop + _FRAME.size].ljust(_FRAME.size, b"\0")
+        offset, length, magic, checksum, attributes, last, producer = _FRAME.unpack(frame)
+        if (stop := at + 12 + length) > len(data):  # the last is often cut short
+            return [view[first:until] for first, until in bounds], end
+        if magic < 2 and length > 0:  # one message, which has the last offset of any within it
+            attributes, last, is_whole = 0, 0, MemoryRecords(data[at:stop]).next_batch().validate_crc()
+        else:  # in hardware where we can: aiokafka's own check is 14 times slower
+            is_whole = length >= _FRAME.size - 12 and google_crc32c.value(view[at + 21 : stop]) == checksum
+        if not is_whole:
             raise errors.CorruptRecordException(f"a batch at offset {end} fails its checksum")
-        while aborted and aborted[-1][1] < batch.next_offset:
+        end = offset + last + 1
+        while aborted and aborted[-1][1] < end:
             aborting.add(aborted.pop()[0])
-        if batch.is_control_batch:
-            if any(ControlRecord.parse(marker.key) == ABORT_MARKER for marker in batch):
-                aborting.discard(batch.producer_id)
-        elif not (batch.is_transactional and batch.producer_id in aborting):
-            committed.append(view[: 12 + length])
-        end, view = batch.next_offset, view[12 + length :]
-    return committed, end
+        if attributes & _CONTROL:
+            if any(ControlRecord.parse(marker.key) == ABORT_MARKER for marker in records_of([view[at:stop]])):
+                aborting.discard(producer)
+        elif not (attributes & _TRANSACTIONAL and producer in aborting):
+            is_plain = magic == 2 and not attributes & CODEC
+            if is_plain and at == plain_end and stop - bounds[-1][0] < _RUN_BYTES:
+                bounds[-1][1] = stop
+            else:
+                bounds.append([at, stop])
+            plain_end = stop if is_plain else -1

@@ -11,18 +11,18 @@ import numba
 import numpy as np
 from aiokafka import codec, errors
 
-from driftline.kafka.internals.reader import Fetched, records_of
+from driftline.kafka.internals.reader import CODEC, Fetched, records_of
 from driftline.records.batch import Origin
 from driftline.records.messages import Messages
 from driftline.records.parsing.columns import Coded
-from driftline.records.spans import Spans
+from driftline.records.spans import PADDING, Spans
 from driftline.records.words import SEED, byte_at, find_distinct, inlined, read_big_endian
 
 # Pieces fit the processor's cache, but are not so small that each call's cost tells.
 PIECE_BYTES, PIECE_MESSAGES = 700_000, 8192
 
-_BASE_OFFSET, _MAGIC, _ATTRIBUTES, _FIRST_TIME, _MAX_TIME, _COUNT, _RECORDS = 0, 16, 22, 27, 35, 57, 61
-_CODEC, _LOG_APPEND_TIME = 0x07, 0x08
+_LENGTH, _EPOCH, _MAGIC, _ATTRIBUTES, _FIRST_TIME, _MAX_TIME, _COUNT, _RECORDS = 8, 12, 16, 22, 27, 35, 57, 61
+_LOG_APPEND_TIME = 0x08
 _DECOMPRESS: dict[int, Callable[[Any], bytes]] = {
     1: codec.gzip_decode,
     2: lambda data: codec.snappy_decode(bytes(data)),
@@ -48,66 +48,74 @@ def unpack(fetched: Fetched, origin: Origin) -> Iterator[Piece]:
         if rows := [(record.offset, record.key, record.value, record.timestamp) for record in fetched.records]:
             yield Piece(Messages(origin, *map(list, zip(*rows, strict=True))), fetched.batches)
         return
-    for batches, parts in _runs(fetched.batches):
-        whole = Spans.of(parts)
-        found = _find_records(whole.data, whole.starts[::2].copy(), whole.ends[1::2].copy(), fetched.start, fetched.end)
+    for batches, buffer in _decompressed(fetched.batches):
+        data = np.frombuffer(buffer, np.uint8)
+        found = _find_records(data, len(buffer) - len(PADDING), fetched.start, fetched.end)
         count = found.shape[1]
-        n_pieces = min(max(math.ceil(count / PIECE_MESSAGES), len(whole.buffer) // PIECE_BYTES), count)
+        n_pieces = min(max(math.ceil(count / PIECE_MESSAGES), len(buffer) // PIECE_BYTES), count)
         for piece in np.array_split(found, n_pieces, axis=1) if count else ():
-            keys = Spans(whole.buffer, piece[_KEY_START], piece[_KEY_END])
-            firsts, codes = find_distinct(keys.data, keys.starts, keys.ends, SEED)
-            values = Spans(whole.buffer, piece[_VALUE_START], piece[_VALUE_END])
+            keys = Spans(buffer, piece[_KEY_START], piece[_KEY_END])
+            firsts, codes = find_distinct(data, keys.starts, keys.ends, SEED)
+            values = Spans(buffer, piece[_VALUE_START], piece[_VALUE_END])
             messages = Messages(origin, piece[_OFFSET], Coded(list(keys.take(firsts)), codes), values, piece[_TIME])
             yield Piece(messages, batches)
 
 
-def _runs(batches: list[memoryview]) -> Iterator[tuple[list[memoryview], list[Any]]]:
-    """Some batches at a time, with each one's header and then its records, decompressed."""
+def _decompressed(batches: list[memoryview]) -> Iterator[tuple[list[memoryview], bytes]]:
+    """Some batches at a time, and those end to end as they would be with no compression."""
     first, size = 0, 0
     parts: list[Any] = []
     for last, batch in enumerate(batches, 1):
-        kind, records = batch[_ATTRIBUTES] & _CODEC, batch[_RECORDS:]
-        parts += batch[:_RECORDS], _DECOMPRESS[kind](records) if kind else records
+        if kind := batch[_ATTRIBUTES] & CODEC:
+            records = _DECOMPRESS[kind](batch[_RECORDS:])
+            parts += batch[:_LENGTH], (_RECORDS - _EPOCH + len(records)).to_bytes(4), batch[_EPOCH:_RECORDS], records
+        else:
+            parts.append(batch)
         size += len(parts[-1])
         if size >= PIECE_BYTES or last == len(batches):
-            yield batches[first:last], parts
-            first, size, parts = last, 0, []
+            buffer, parts = b"".join([*parts, PADDING]), []
+            yield batches[first:last], buffer
+            first, size = last, 0
 
 
 @numba.njit(cache=True)
-def _find_records(data: np.ndarray, starts: np.ndarray, ends: np.ndarray, first: int, stop: int) -> np.ndarray:
+def _find_records(data: np.ndarray, size: int, first: int, stop: int) -> np.ndarray:
     """(6, n) the records from offset `first` up to `stop`, except tombstones. No key is as an empty one."""
-    room = 0
-    for batch in range(len(starts)):
-        room += min(_count(data, starts[batch]), (ends[batch] - starts[batch]) // _LEAST_RECORD_BYTES)
-    found, n = np.empty((6, room), np.int64), 0
-    for batch in range(len(starts)):
-        start, at = starts[batch], starts[batch] + _RECORDS
+    room, start = 0, 0
+    while start < size:
+        batch_end = start + _EPOCH + _read_count(data, start + _LENGTH)
+        if not start + _RECORDS <= batch_end <= size:
+            raise errors.CorruptRecordException("a batch has a wrong length")
+        room += min(_read_count(data, start + _COUNT), (batch_end - start) // _LEAST_RECORD_BYTES)
+        start = batch_end
+    found, n, at = np.empty((6, room), np.int64), 0, 0
+    while at < size:
+        start, batch_end, at = at, at + _EPOCH + _read_count(data, at + _LENGTH), at + _RECORDS
         is_stamped = byte_at(data, start + _ATTRIBUTES) & _LOG_APPEND_TIME
         base_time = read_big_endian(data, start + (_MAX_TIME if is_stamped else _FIRST_TIME))
-        for _ in range(_count(data, start)):
+        for _ in range(_read_count(data, start + _COUNT)):
             length, at = _read_varint(data, at)
-            if not _LEAST_RECORD_BYTES - 1 <= length <= ends[batch] - at:
+            if not _LEAST_RECORD_BYTES - 1 <= length <= batch_end - at:
                 raise errors.CorruptRecordException("a record does not fit its batch")
             end = at + length
             time, at = _read_varint(data, at + 1)
             offset, at = _read_varint(data, min(at, end))
             _, key_start, key_end = _read_bytes(data, at, end)
             is_live, value_start, value_end = _read_bytes(data, key_end, end)
-            offset, at = offset + read_big_endian(data, start + _BASE_OFFSET), end
+            offset, at = offset + read_big_endian(data, start), end
             if is_live and first <= offset < stop:
                 found[_OFFSET, n], found[_TIME, n] = offset, base_time + (0 if is_stamped else time)
                 found[_KEY_START, n], found[_KEY_END, n] = key_start, key_end
                 found[_VALUE_START, n], found[_VALUE_END, n] = value_start, value_end
                 n += 1
-        if at != ends[batch]:
+        if at != batch_end:
             raise errors.CorruptRecordException("a batch is longer than its records")
     return found[:, :n]
 
 
 @inlined
-def _count(data: np.ndarray, start: int) -> int:
-    return max(read_big_endian(data, start + _COUNT) >> 32, 0)
+def _read_count(data: np.ndarray, at: int) -> int:
+    return max(read_big_endian(data, at) >> 32, 0)
 
 
 @inlined
