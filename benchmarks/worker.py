@@ -37,6 +37,8 @@ ROWS = {
     "10000-streams": Workload(streams=10_000),
     "48-partitions": Workload(partitions=48),
     "untidy-zstd": Workload(codec="zstd", untidy=True),
+    "precise-lz4": Workload(codec="lz4", precise=True),
+    "38-precise": Workload(features=38, precise=True),
     "two-workers": Workload(),
 }
 WARM_UP = 300  # records a stream, after which the peer's trees have begun to score; a third of it for many streams

@@ -25,6 +25,7 @@ class Workload:
     encoding: str = "json"  # or "msgpack", or "telegraf"
     codec: str = "none"
     untidy: bool = False  # long and skewed keys, fields in any order, integers among the floats
+    precise: bool = False  # every digit of each float, where others have three decimals
 
     @property
     def names(self) -> list[str]:
@@ -47,6 +48,7 @@ class Workload:
             rows = np.flatnonzero(np.isin(stream, group))
             readings = simulate(steps[group].max(), len(group), self.features, seed=int(group[0]))
             values[rows] = readings[step[rows], stream[rows] - group[0]]
+        values *= 1 + 1e-6 * self.precise * rng.random(values.shape)
         keys, names, messages = self.keys, self.names, []
         encode = msgpack.packb if self.encoding == "msgpack" else orjson.dumps
         for i, (at, time) in enumerate(zip(stream.tolist(), (START_S + step * INTERVAL_S).tolist(), strict=True)):

@@ -22,7 +22,7 @@ records = st.tuples(st.integers(0, 2**62), payloads, payloads, st.lists(st.tuple
 
 
 def unpacked(fetched):
-    rows = (row for piece in unpack(fetched, Origin("t")) for row in zip(*piece.messages[1:], strict=True))
+    rows = (row for piece in unpack(fetched, Origin("t")) for row in zip(*piece[1:], strict=True))
     return [(offset, key or b"", value, time) for offset, key, value, time in rows if value is not None]
 
 
@@ -73,7 +73,7 @@ def test_damaged_batches_are_refused_or_stay_within_their_bytes():
         damaged[at : at + rng.integers(1, 14)] = rng.choice([0, 1, 0x7F, 0x80, 0xFE, 0xFF])
         with suppress(errors.CorruptRecordException):
             for piece in unpack(Fetched(TP, 0, 9, 9, 9, 0.0, batches=[damaged.data]), Origin("t")):
-                values, n_read = piece.messages.values, n_read + 1
+                values, n_read = piece.values, n_read + 1
                 assert ((values.starts > 61) & (values.starts <= values.ends) & (values.ends < len(damaged))).all()
     assert 500 < n_read < 4000
 

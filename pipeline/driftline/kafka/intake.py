@@ -17,7 +17,7 @@ from driftline.kafka import metrics
 from driftline.kafka.dead_letters import DeadLetters
 from driftline.kafka.inputs import Inputs, Position, is_backlog
 from driftline.kafka.internals import cluster
-from driftline.kafka.internals.reader import RETRY_S, Fetched, Reader
+from driftline.kafka.internals.reader import RETRY_S, Fetched, Reader, records_of
 from driftline.kafka.internals.unpack import unpack
 from driftline.kafka.internals.writer import Parcel, Sealed, Writer, open_writer
 from driftline.kafka.lag import LagReport
@@ -115,7 +115,6 @@ class Intake:
             if is_backlog(fetched):
                 await self._turns.wait()
             read += self._decode(fetched, position.incarnation, router, rejected)
-            fetched.batches = []  # or they would stay in memory until the round is acknowledged
         with metrics.stage("route"):
             parcels = router.flush()
         sealed = writer.seal(parcels)
@@ -165,20 +164,24 @@ class Intake:
     def _decode(self, fetched: Fetched, incarnation: str, router: Router, rejected: list[Rejected]) -> int:
         """Route the messages, and count them."""
         tp, count = fetched.tp, 0
+        reasons: dict[int, str] = {}  # by offset
         pieces = unpack(fetched, Origin(tp.topic, tp.partition, incarnation))
         while True:
             with metrics.stage("fetch"):
-                if not (piece := next(pieces, None)):
-                    return count
+                if not (messages := next(pieces, None)):
+                    break
             with metrics.stage("decode"):
-                batch, rejects = self._decoder.decode(piece.messages)
-            records = piece.records([reject.position for reject in rejects])
-            rejected += [(tp, record, reject.reason) for record, reject in zip(records, rejects, strict=True)]
+                batch, rejects = self._decoder.decode(messages)
+            reasons |= {int(messages.offsets[position]): reason for position, reason in rejects}
             with metrics.stage("route"):
                 router.add(batch)
             if self._notes:
                 self._notes.add(batch)
-            count += len(piece.messages.values)
+            count += len(messages.values)
+        whole = records_of(fetched.batches) if reasons else ()  # with their headers
+        rejected += [(tp, record, reasons[record.offset]) for record in whole if record.offset in reasons]
+        fetched.batches = []  # or they would stay in memory until the round is acknowledged
+        return count
 
     def _describe_fields(self) -> None:
         if self._notes is None:

@@ -1,4 +1,7 @@
-"""Kernels that copy, compare and hash runs of bytes, eight at a time. No index is checked."""
+"""Kernels that copy, compare and hash runs of bytes, eight at a time. No index is checked.
+
+Numba's cache of a kernel in another file does not notice a change here, so delete it after one.
+"""
 
 import secrets
 from typing import Any

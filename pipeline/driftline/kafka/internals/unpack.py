@@ -5,13 +5,13 @@ aiokafka makes three Python objects of each record. The layout is that of "Recor
 
 import math
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numba
 import numpy as np
 from aiokafka import codec, errors
 
-from driftline.kafka.internals.reader import CODEC, Fetched, records_of
+from driftline.kafka.internals.reader import CODEC, Fetched
 from driftline.records.batch import Origin
 from driftline.records.messages import Messages
 from driftline.records.parsing.columns import Coded
@@ -33,22 +33,13 @@ _OFFSET, _TIME, _KEY_START, _KEY_END, _VALUE_START, _VALUE_END = range(6)
 _LEAST_RECORD_BYTES = 7
 
 
-class Piece(NamedTuple):
-    messages: Messages  # perhaps without the tombstones
-    batches: list[memoryview]  # that they came from
-
-    def records(self, positions: list[int]) -> list[Any]:
-        """Those messages whole, with their headers."""
-        offsets = {int(self.messages.offsets[position]) for position in positions}
-        return [record for record in records_of(self.batches) if record.offset in offsets] if offsets else []
-
-
-def unpack(fetched: Fetched, origin: Origin) -> Iterator[Piece]:
+def unpack(fetched: Fetched, origin: Origin) -> Iterator[Messages]:
+    """A piece at a time, perhaps without the tombstones."""
     if any(batch[_MAGIC] < 2 for batch in fetched.batches):  # written before Kafka 0.11
         if rows := [(record.offset, record.key, record.value, record.timestamp) for record in fetched.records]:
-            yield Piece(Messages(origin, *map(list, zip(*rows, strict=True))), fetched.batches)
+            yield Messages(origin, *map(list, zip(*rows, strict=True)))
         return
-    for batches, buffer in _decompressed(fetched.batches):
+    for buffer in _decompressed(fetched.batches):
         data = np.frombuffer(buffer, np.uint8)
         found = _find_records(data, len(buffer) - len(PADDING), fetched.start, fetched.end)
         count = found.shape[1]
@@ -57,13 +48,12 @@ def unpack(fetched: Fetched, origin: Origin) -> Iterator[Piece]:
             keys = Spans(buffer, piece[_KEY_START], piece[_KEY_END])
             firsts, codes = find_distinct(data, keys.starts, keys.ends, SEED)
             values = Spans(buffer, piece[_VALUE_START], piece[_VALUE_END])
-            messages = Messages(origin, piece[_OFFSET], Coded(list(keys.take(firsts)), codes), values, piece[_TIME])
-            yield Piece(messages, batches)
+            yield Messages(origin, piece[_OFFSET], Coded(list(keys.take(firsts)), codes), values, piece[_TIME])
 
 
-def _decompressed(batches: list[memoryview]) -> Iterator[tuple[list[memoryview], bytes]]:
-    """Some batches at a time, and those end to end as they would be with no compression."""
-    first, size = 0, 0
+def _decompressed(batches: list[memoryview]) -> Iterator[bytes]:
+    """Some batches at a time, end to end, as they would be with no compression."""
+    size = 0
     parts: list[Any] = []
     for last, batch in enumerate(batches, 1):
         if kind := batch[_ATTRIBUTES] & CODEC:
@@ -73,9 +63,8 @@ def _decompressed(batches: list[memoryview]) -> Iterator[tuple[list[memoryview],
             parts.append(batch)
         size += len(parts[-1])
         if size >= PIECE_BYTES or last == len(batches):
-            buffer, parts = b"".join([*parts, PADDING]), []
-            yield batches[first:last], buffer
-            first, size = last, 0
+            buffer, parts, size = b"".join([*parts, PADDING]), [], 0
+            yield buffer
 
 
 @numba.njit(cache=True)
