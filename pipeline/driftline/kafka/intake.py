@@ -32,7 +32,7 @@ from driftline.settings import Connection
 
 # Between rounds when not behind, since a transaction for every arrival is costly. A trickle is scored in no
 # time, and so can wait longer for the same latency.
-GATHER_S, TRICKLE_GATHER_S, TRICKLE_BYTES = 0.03, 0.1, 50_000
+GATHER_S, TRICKLE_GATHER_S, TRICKLE_BYTES = 0.05, 0.13, 50_000
 TICK_EVERY_S = 2.0
 DESCRIBE_AFTER_S = 10.0
 

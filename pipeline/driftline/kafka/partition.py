@@ -32,7 +32,7 @@ from driftline.settings import Connection, Detection, Reading
 INBOX_ASSIGNMENTS, LEAST_INBOX, LARGEST_INBOX = 12_000, 1 << 20, 4 << 20
 BACKLOG_GATHER_S = 0.5  # at most; while input is late anyway, a full inbox spares transactions
 CHECKPOINT_EVERY_S = 10.0  # at most
-CHECKPOINT_PER_INPUT = 0.75  # bytes of compressed state that each byte of `features` pays for
+CHECKPOINT_PER_INPUT = 1.0  # bytes of compressed state that each byte of `features` pays for
 FAREWELL_BYTES = 4 << 20  # a checkpoint this small is written on a clean stop, paid for or not
 
 log = logging.getLogger(__name__)

@@ -44,7 +44,8 @@ def unpack(fetched: Fetched, origin: Origin) -> Iterator[Messages]:
         found = _find_records(data, len(buffer) - len(PADDING), fetched.start, fetched.end)
         count = found.shape[1]
         n_pieces = min(max(math.ceil(count / PIECE_MESSAGES), len(buffer) // PIECE_BYTES), count)
-        for piece in np.array_split(found, n_pieces, axis=1) if count else ():
+        for number in range(n_pieces):
+            piece = found[:, count * number // n_pieces : count * (number + 1) // n_pieces]
             keys = Spans(buffer, piece[_KEY_START], piece[_KEY_END])
             firsts, codes = find_distinct(data, keys.starts, keys.ends, SEED)
             values = Spans(buffer, piece[_VALUE_START], piece[_VALUE_END])
