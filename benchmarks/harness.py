@@ -81,15 +81,14 @@ class Run:
 
     def release(self, process: psutil.Popen, n_messages: int) -> tuple[Sample, Sample]:
         """Commit what is staged; return the samples from just before, and from when the output was whole."""
-        # What can be looked up beforehand is, since the observer shares the broker's core.
+        # Looked up once, since the observer shares the broker's core.
         self.watched = self.output_partitions() if self.count() else []
-        children = process.children(recursive=True)
 
         def sample() -> Sample:
             if process.poll() is not None:
                 raise RunError(f"it ended with status {process.returncode}")
             done = self.count()
-            return Sample(time.monotonic(), cpu_s(process, *children), done)
+            return Sample(time.monotonic(), cpu_s(process), done)
 
         first = last = sample()
         self.producer.commit_transaction()
@@ -133,8 +132,9 @@ class Run:
             raise RunError(f"{(-surplus).total()} outputs are missing and {(+surplus).total()} are extra")
 
 
-def cpu_s(*processes: psutil.Process) -> float:
-    return sum(sum(each.cpu_times()[:4]) for each in processes)
+def cpu_s(process: psutil.Process) -> float:
+    """Every contender is one process."""
+    return sum(process.cpu_times()[:4])
 
 
 @contextmanager
