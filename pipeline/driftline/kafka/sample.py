@@ -23,8 +23,7 @@ async def latest_messages(connection: Connection, topic: str, count: int) -> lis
         sample, size = [], 0
         async for fetched in reader.read(ends, {tp: max(firsts[tp], ends[tp] - each) for tp in partitions}):
             if fetched.records:
-                columns = zip(*((r.offset, r.key, r.value, r.timestamp) for r in fetched.records), strict=True)
-                sample.append(Messages(Origin(*fetched.tp), *map(list, columns)))
+                sample.append(Messages.of(Origin(*fetched.tp), fetched.records))
                 if (size := size + sum(len(value or b"") for value in sample[-1].values)) > _MAX_BYTES:
                     break
         reader.close()

@@ -108,7 +108,7 @@ def concatenate(batches: Sequence[Batch]) -> Batch:
 def trim(batch: Batch) -> Batch:
     """The same records, with only the streams, fields and texts that they use."""
     used, stream = renumber(batch.stream, len(batch.streams))
-    return trim_cells(batch)._replace(streams=_pick(batch.streams, used), stream=stream)
+    return trim_cells(batch)._replace(streams=pick(batch.streams, used), stream=stream)
 
 
 def trim_cells(batch: Batch) -> Batch:
@@ -116,10 +116,10 @@ def trim_cells(batch: Batch) -> Batch:
     if batch.texts:
         texts_used = np.concatenate([batch.value[batch.text_cells()].astype(int), batch.label[batch.label >= 0]])
         used, codes = _used(texts_used, len(batch.texts))
-        batch = _recode_texts(batch, codes)._replace(texts=_pick(batch.texts, used))
+        batch = _recode_texts(batch, codes)._replace(texts=pick(batch.texts, used))
     if batch.width.max(initial=0) < len(batch.fields):  # or else one record alone has them all
         used, field = renumber(batch.field, len(batch.fields))
-        batch = batch._replace(fields=_pick(batch.fields, used), field=field)
+        batch = batch._replace(fields=pick(batch.fields, used), field=field)
     return batch
 
 
@@ -127,6 +127,17 @@ def renumber(codes: np.ndarray, n_entries: int) -> tuple[np.ndarray, np.ndarray]
     """The entries of a list that `codes` use, and the codes into only those."""
     used, new_codes = _used(codes, n_entries)
     return used, _recode(codes, new_codes)
+
+
+def split_by(keys: np.ndarray, items: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    """Each distinct key with its items, which keep their order."""
+    least, most = keys.min(), keys.max()
+    if least == most:
+        yield int(least), items
+        return
+    order = np.argsort((keys - least).astype(np.min_scalar_type(most - least)), kind="stable")  # narrow sorts fastest
+    for members in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
+        yield int(keys[members[0]]), items[members]
 
 
 def _codes(entries: Sequence[Entry], known: defaultdict[Entry, int]) -> np.ndarray:
@@ -142,7 +153,7 @@ def _used(codes: np.ndarray, n_entries: int) -> tuple[np.ndarray, np.ndarray]:
     return used, new_codes
 
 
-def _pick(entries: Sequence[Entry], indices: np.ndarray) -> list[Entry]:
+def pick(entries: Sequence[Entry], indices: np.ndarray) -> list[Entry]:
     return list(map(entries.__getitem__, indices.tolist()))
 
 

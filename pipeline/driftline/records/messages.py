@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from itertools import compress
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from driftline.records.account import Account
 from driftline.records.assembly.assembler import Assembler
+from driftline.records.assembly.times import Stamps
 from driftline.records.batch import Batch, Origin
 from driftline.records.parsing.parser import Parser
 from driftline.records.spans import Spans
@@ -21,7 +22,13 @@ class Messages(NamedTuple):
     offsets: Sequence[int] | np.ndarray
     keys: Sequence[bytes | None]
     values: Sequence[bytes | None]
-    timestamps_ms: Sequence[int] | np.ndarray
+    timestamps_ms: Stamps
+
+    @classmethod
+    def of(cls, origin: Origin, records: Sequence[Any]) -> "Messages":
+        """From one or more of a Kafka client's records."""
+        rows = ((record.offset, record.key, record.value, record.timestamp) for record in records)
+        return cls(origin, *map(list, zip(*rows, strict=True)))
 
 
 class Reject(NamedTuple):

@@ -11,13 +11,13 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, register_jitable
+from numba.extending import intrinsic
+
+from driftline_models.lanes import inline
 
 SEED = secrets.randbits(62)  # secret, so that no input can be made to collide
 _MULTIPLIER = 0x5851F42D4C957F2D
 _WORD, _DOUBLE_WORD = ir.IntType(64), ir.IntType(128)
-
-inlined = register_jitable(error_model="numpy", _nrt=False, forceinline=True)
 
 
 @intrinsic
@@ -67,13 +67,13 @@ def _mix(_typing: Any, _word: Any) -> Any:
     return types.int64(types.int64), generate
 
 
-@inlined
+@inline
 def _last_word(data: np.ndarray, at: int, length: int) -> int:
     """Fewer than eight bytes. It reads eight."""
     return word_at(data, at) & (1 << 8 * length) - 1
 
 
-@inlined
+@inline
 def hash_run(data: np.ndarray, start: int, end: int, seed: int) -> int:
     """`data` must go on for eight bytes after `end`, as for `are_same`."""
     mixed, at = seed, start
@@ -82,7 +82,7 @@ def hash_run(data: np.ndarray, start: int, end: int, seed: int) -> int:
     return _mix(mixed ^ _last_word(data, at, end - at) ^ end - at << 56)
 
 
-@inlined
+@inline
 def are_same(data: np.ndarray, start: int, end: int, other: np.ndarray, other_start: int, other_end: int) -> bool:
     if end - start != other_end - other_start:
         return False

@@ -6,8 +6,8 @@ import msgspec
 import numpy as np
 
 from driftline.errors import DriftlineError
+from driftline.records.batch import split_by
 from driftline.scoring.assignments import Assignments
-from driftline.scoring.gather import split_by
 
 TOLERANCE = 5  # records on either side of a labelled incident in which an alert still counts
 NORMAL_LABELS = frozenset({"0", "0.0", "0,0", "false", "no", "n", "normal", "ok", "benign"})

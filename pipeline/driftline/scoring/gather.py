@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from driftline.records.batch import Batch
+from driftline.records.batch import Batch, split_by
 from driftline.scoring.streams import MAX_FEATURES, Layout, Streams, present_fields
 from driftline_models.table import Table
 
@@ -53,17 +53,6 @@ def groups(
                 anew[record] = False
             later.append(records[fate != _READY])
         pending = np.sort(np.concatenate(later)) if later else pending[:0]
-
-
-def split_by(keys: np.ndarray, items: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
-    """Each distinct key with its items, which keep their order."""
-    least, most = keys.min(), keys.max()
-    if least == most:
-        yield int(least), items
-        return
-    order = np.argsort((keys - least).astype(np.min_scalar_type(most - least)), kind="stable")  # narrow sorts fastest
-    for members in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
-        yield int(keys[members[0]]), items[members]
 
 
 @numba.njit(cache=True)

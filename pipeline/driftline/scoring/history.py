@@ -13,10 +13,10 @@ import msgspec
 import numba
 import numpy as np
 
-from driftline.records.batch import Batch
+from driftline.records.batch import Batch, split_by
 from driftline.records.roster import Roster
 from driftline.scoring import stored
-from driftline.scoring.gather import Group, split_by
+from driftline.scoring.gather import Group
 from driftline.scoring.streams import Streams
 
 SLOTS = 256

@@ -13,13 +13,13 @@ import numba
 import numpy as np
 from aiokafka import TopicPartition
 
+from driftline.kafka.internals.reader import TRANSACTIONAL
 from driftline.kafka.internals.writer import BATCH_BYTES, RECORD_OVERHEAD
 from driftline.records.words import copy_run
 
 _UNCHECKED = struct.Struct(">qiibI")  # base offset, length, leader epoch, magic, checksum of all that follows
 _CHECKED = struct.Struct(">hiqqqhii")  # attributes, last offset, two times, producer id and epoch, sequence, count
 _HEADER_BYTES = _UNCHECKED.size + _CHECKED.size
-_TRANSACTIONAL = 0x10
 
 
 class Bulk(NamedTuple):
@@ -55,7 +55,7 @@ class _Batch:
 
     def __init__(self, data: np.ndarray, count: int, transactional: bool, now_ms: int) -> None:
         self._data, self._count = data, count
-        self._attributes, self._now_ms = _TRANSACTIONAL * transactional, now_ms
+        self._attributes, self._now_ms = TRANSACTIONAL * transactional, now_ms
 
     def _set_producer_state(self, *id_epoch_and_sequence: int) -> None:
         data, count, now_ms = self._data.data, self._count, self._now_ms

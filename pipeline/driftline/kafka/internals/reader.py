@@ -36,7 +36,7 @@ _RUN_BYTES = 1 << 18
 # The start of a batch: its offset, length after 12 bytes, format, checksum of the rest, attributes, last offset
 # from the first, and producer.
 _FRAME = struct.Struct(">qi4xbIhi16xq")
-CODEC, _TRANSACTIONAL, _CONTROL = 0x07, 0x10, 0x20
+CODEC, TRANSACTIONAL, _CONTROL = 0x07, 0x10, 0x20
 
 log = logging.getLogger(__name__)
 
@@ -232,7 +232,7 @@ def _committed_batches(data: bytes, start: int, aborted: list[tuple[int, int]]) 
         if attributes & _CONTROL:
             if any(ControlRecord.parse(marker.key) == ABORT_MARKER for marker in records_of([view[at:stop]])):
                 aborting.discard(producer)
-        elif not (attributes & _TRANSACTIONAL and producer in aborting):
+        elif not (attributes & TRANSACTIONAL and producer in aborting):
             is_plain = magic == 2 and not attributes & CODEC
             if is_plain and at == plain_end and stop - bounds[-1][0] < _RUN_BYTES:
                 bounds[-1][1] = stop

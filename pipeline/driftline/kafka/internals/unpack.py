@@ -16,7 +16,8 @@ from driftline.records.batch import Origin
 from driftline.records.messages import Messages
 from driftline.records.parsing.columns import Coded
 from driftline.records.spans import PADDING, Spans
-from driftline.records.words import SEED, byte_at, find_distinct, inlined, read_big_endian
+from driftline.records.words import SEED, byte_at, find_distinct, read_big_endian
+from driftline_models.lanes import inline
 
 # Pieces fit the processor's cache, but are not so small that each call's cost tells.
 PIECE_BYTES, PIECE_MESSAGES = 700_000, 8192
@@ -36,8 +37,8 @@ _LEAST_RECORD_BYTES = 7
 def unpack(fetched: Fetched, origin: Origin) -> Iterator[Messages]:
     """A piece at a time, perhaps without the tombstones."""
     if any(batch[_MAGIC] < 2 for batch in fetched.batches):  # written before Kafka 0.11
-        if rows := [(record.offset, record.key, record.value, record.timestamp) for record in fetched.records]:
-            yield Messages(origin, *map(list, zip(*rows, strict=True)))
+        if fetched.records:
+            yield Messages.of(origin, fetched.records)
         return
     for buffer in _decompressed(fetched.batches):
         data = np.frombuffer(buffer, np.uint8)
@@ -103,12 +104,12 @@ def _find_records(data: np.ndarray, size: int, first: int, stop: int) -> np.ndar
     return found[:, :n]
 
 
-@inlined
+@inline
 def _read_count(data: np.ndarray, at: int) -> int:
     return max(read_big_endian(data, at) >> 32, 0)
 
 
-@inlined
+@inline
 def _read_bytes(data: np.ndarray, at: int, end: int) -> tuple[bool, int, int]:
     """Whether there are any, and where they start and end."""
     length, at = _read_varint(data, min(at, end))
@@ -117,7 +118,7 @@ def _read_bytes(data: np.ndarray, at: int, end: int) -> tuple[bool, int, int]:
     return length >= 0, at, at + max(length, 0)
 
 
-@inlined
+@inline
 def _read_varint(data: np.ndarray, at: int) -> tuple[int, int]:
     """The number, and where it ends. It reads at most ten bytes."""
     number, shift = 0, 0

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from driftline.records.batch import renumber
+from driftline.records.batch import pick, renumber
 
 Value = int | float | str | bool | None
 EXACT = 2**53  # a float holds every integer up to this
@@ -76,7 +76,7 @@ class Coded(ArrayColumn):
 
     def take(self, rows: np.ndarray) -> "Coded":
         used, codes = renumber(self._codes.take(rows), len(self._values))
-        return Coded(list(map(self._values.__getitem__, used.tolist())), codes)
+        return Coded(pick(self._values, used), codes)
 
 
 # A value for every row, or for some rows by their number. Null and absent mean the same.

@@ -5,12 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from driftline.records.batch import Batch
+from driftline.records.batch import Batch, split_by
 from driftline.records.roles import Role, unmark
 from driftline.scoring.derived import series
 from driftline.scoring.derived.core import Alone
 from driftline.scoring.derived.plan import plan_for
-from driftline.scoring.gather import split_by
 
 LEAST_TEXTS = 20  # before a text field can be called an id
 

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from driftline.records.batch import split_by
 from driftline.scoring.assignments import Assignments
 from driftline.scoring.events import Event, Report
-from driftline.scoring.gather import Group, split_by
+from driftline.scoring.gather import Group
 from driftline.scoring.localtime import local_times
 from driftline.scoring.streams import Layout, Streams
 from driftline.scoring.views.recent import TRAIL_RUN, Recent, to_float32

@@ -4,11 +4,11 @@ Kernels follow a message's structure and read its plain numbers. Every other val
 `parse` reads each distinct one. A message with anything unexpected does not fit, and is left to the recogniser.
 """
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
+from driftline.records.batch import split_by
 from driftline.records.limits import Unusable
 from driftline.records.parsing.columns import ArrayColumn, Coded, Numbers, overlay
 from driftline.records.parsing.documents import decode_each, parse
@@ -38,7 +38,7 @@ class Scanner:
             kept = fits[row]
             numbers, row, column, code = numbers[:, fits], (fits.cumsum() - 1)[row[kept]], column[kept], code[kept]
         columns: list[ArrayColumn] = list(map(Numbers, numbers))
-        for at, cells in _by_column(column):
+        for at, cells in split_by(column, np.arange(len(column))) if len(column) else ():
             present = np.flatnonzero(~np.isnan(numbers[at]))
             layers = (present, Numbers(numbers[at, present])), (row[cells], Coded(values, code).take(cells))
             columns[at] = overlay(numbers.shape[1], *layers)
@@ -57,10 +57,3 @@ class Scanner:
 
     def _read_one(self, value: bytes) -> Any:
         return parse(self._layout.as_array(Spans.of([value])))[0]
-
-
-def _by_column(column: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
-    order, counts = np.argsort(column.astype(np.uint16), kind="stable"), np.bincount(column)
-    ends = counts.cumsum()
-    for at in np.flatnonzero(counts).tolist():
-        yield at, order[ends[at] - counts[at] : ends[at]]

@@ -9,7 +9,8 @@ from numba import types
 from numba.extending import intrinsic
 
 from driftline.records.parsing.columns import EXACT
-from driftline.records.words import byte_at, inlined
+from driftline.records.words import byte_at
+from driftline_models.lanes import inline
 
 _POWERS = np.array([float(10**n) for n in range(23)])  # all that a float holds exactly
 _FULL = 9 * 10**17  # another digit might not fit 63 bits
@@ -17,7 +18,7 @@ _DOUBT = 2.0**-40
 _MINUS, _PLUS, _POINT, _ZERO, _E = b"-+.0e"
 
 
-@inlined
+@inline
 def read_decimal(data: np.ndarray, start: int) -> tuple[float, int]:
     """The number, and where it ends. It is NaN if there is none, or if it is left to a library.
 
@@ -51,7 +52,7 @@ def read_decimal(data: np.ndarray, start: int) -> tuple[float, int]:
     return -number if is_negative else number, at
 
 
-@inlined
+@inline
 def _read_digits(data: np.ndarray, at: int, number: int) -> tuple[int, int]:
     """`number` with the digits appended, or -1 if they are too many; and where they end."""
     while np.uint64(byte_at(data, at) - _ZERO) < np.uint64(10):
@@ -61,7 +62,7 @@ def _read_digits(data: np.ndarray, at: int, number: int) -> tuple[int, int]:
     return number, at
 
 
-@inlined
+@inline
 def _divide(digits: int, power: float) -> float:
     """The quotient is mended by its remainder. NaN if that leaves it almost halfway between two floats."""
     rounded = float(digits)

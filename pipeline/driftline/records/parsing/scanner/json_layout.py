@@ -11,7 +11,8 @@ from driftline.records.parsing.scanner.decimals import read_decimal
 from driftline.records.parsing.scanner.sheet import Sheet, put_number, put_other
 from driftline.records.parsing.scanner.tree import ARRAY, ROOT, VALUE, Tree, find_member
 from driftline.records.spans import Spans
-from driftline.records.words import byte_at, gather, inlined, word_at
+from driftline.records.words import byte_at, gather, word_at
+from driftline_models.lanes import inline
 from driftline_models.mixture.compiled import kernel
 
 _QUOTE, _BACKSLASH, _COMMA, _COLON, _SPACE = b'"\\,: '
@@ -38,7 +39,7 @@ def scan(tree: Tree, data: np.ndarray, starts: np.ndarray, ends: np.ndarray, she
         sheet.fits[row] = _scan_message(tree, data, starts[row], ends[row], sheet, row)
 
 
-@inlined
+@inline
 def _scan_message(tree: Tree, data: np.ndarray, at: int, end: int, sheet: Sheet, row: int) -> bool:
     nodes, node = tree.nodes, ROOT
     while at < end:  # at the value of `node`
@@ -80,7 +81,7 @@ def _scan_message(tree: Tree, data: np.ndarray, at: int, end: int, sheet: Sheet,
     return False
 
 
-@inlined
+@inline
 def _scan_value(data: np.ndarray, start: int, end: int, sheet: Sheet, row: int, column: int) -> int:
     """Returns where it ends, or `end` if there is none. What is not a plain number is only delimited here."""
     number, at = read_decimal(data, start)
@@ -103,14 +104,14 @@ def _scan_value(data: np.ndarray, start: int, end: int, sheet: Sheet, row: int, 
     return at
 
 
-@inlined
+@inline
 def _skip_space(data: np.ndarray, at: int, end: int) -> int:
     while byte_at(data, at) <= _SPACE and at < end and _IS_SPACE[byte_at(data, at)]:
         at += 1
     return at
 
 
-@inlined
+@inline
 def _find_quote(data: np.ndarray, at: int, end: int) -> int:
     """The first from `at` on, even an escaped one; or a place at or after `end`."""
     while at < end:

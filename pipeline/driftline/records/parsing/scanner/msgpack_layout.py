@@ -6,7 +6,8 @@ from driftline.records.parsing.columns import EXACT
 from driftline.records.parsing.scanner.sheet import Sheet, put_number, put_other
 from driftline.records.parsing.scanner.tree import ARRAY, OBJECT, ROOT, VALUE, Tree, find_member
 from driftline.records.spans import Spans
-from driftline.records.words import byte_at, gather, inlined, read_big_endian
+from driftline.records.words import byte_at, gather, read_big_endian
+from driftline_models.lanes import inline
 from driftline_models.mixture.compiled import kernel
 
 _UNSIGNED, _SIGNED, _FLOAT, _TEXT, _CONSTANT, _UNUSUAL = range(1, 7)
@@ -44,7 +45,7 @@ def scan(tree: Tree, data: np.ndarray, starts: np.ndarray, ends: np.ndarray, she
         sheet.fits[row] = _scan_message(tree, data, starts[row], ends[row], sheet, row)
 
 
-@inlined
+@inline
 def _scan_message(tree: Tree, data: np.ndarray, at: int, end: int, sheet: Sheet, row: int) -> bool:
     nodes, node = tree.nodes, ROOT
     while at < end:  # at the value of `node`
@@ -79,14 +80,14 @@ def _scan_message(tree: Tree, data: np.ndarray, at: int, end: int, sheet: Sheet,
     return False
 
 
-@inlined
+@inline
 def _scan_value(data: np.ndarray, start: int, end: int, sheet: Sheet, row: int, column: int) -> int:
     """Returns where it ends, which is after `end` if there is none."""
     kind, number, at = _read_header(data, start)
     if kind == _FLOAT:
         is_double = at - start == 9
         value = np.int64(number).view(np.float64) if is_double else np.uint32(number).view(np.float32)
-        put_number(sheet, row, column, value)
+        put_number(sheet, row, column, float(value))
     elif (kind == _UNSIGNED and 0 <= number <= EXACT) or (kind == _SIGNED and -EXACT <= number <= EXACT):
         put_number(sheet, row, column, number)
     elif byte_at(data, start) != _NIL:
@@ -97,7 +98,7 @@ def _scan_value(data: np.ndarray, start: int, end: int, sheet: Sheet, row: int, 
     return at
 
 
-@inlined
+@inline
 def _read_header(data: np.ndarray, at: int) -> tuple[int, int, int]:
     """The kind, its value or length, and where that ends."""
     first = np.uint64(byte_at(data, at))

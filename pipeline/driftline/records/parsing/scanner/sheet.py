@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from driftline.records.words import inlined
+from driftline_models.lanes import inline
 
 ROW, COLUMN, START, END = range(4)
 
@@ -21,12 +21,12 @@ def blank(n_columns: int, n_messages: int, n_bytes: int) -> Sheet:
     return Sheet(np.full((n_columns, n_messages), np.nan), others, np.zeros(1, np.int64), np.empty(n_messages, bool))
 
 
-@inlined
+@inline
 def put_number(sheet: Sheet, row: int, column: int, number: float) -> None:
     sheet.numbers[np.uint64(column), np.uint64(row)] = number
 
 
-@inlined
+@inline
 def put_other(sheet: Sheet, row: int, column: int, start: int, end: int) -> None:
     others, at = sheet.others, np.uint64(sheet.n_others[0])
     others[ROW, at], others[COLUMN, at], others[START, at], others[END, at] = row, column, start, end

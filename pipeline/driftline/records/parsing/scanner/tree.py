@@ -7,7 +7,8 @@ import numpy as np
 
 from driftline.records.parsing.shape import Shape
 from driftline.records.spans import Spans
-from driftline.records.words import SEED, are_same, hash_run, inlined
+from driftline.records.words import SEED, are_same, hash_run
+from driftline_models.lanes import inline
 from driftline_models.mixture.compiled import kernel
 
 ROOT = 0
@@ -54,13 +55,13 @@ def _enter(tree: Tree, entries: np.ndarray) -> None:
         tree.names[_place(tree, entry.parent, tree.text, entry.start, entry.end)] = entry
 
 
-@inlined
+@inline
 def find_member(tree: Tree, parent: int, data: np.ndarray, start: int, end: int) -> int:
     """The node that has this name, or ROOT if there is none."""
     return tree.names[_place(tree, parent, data, start, end)].node
 
 
-@inlined
+@inline
 def _place(tree: Tree, parent: int, data: np.ndarray, start: int, end: int) -> np.uint64:
     place = hash_run(data, start, end, tree.seed + parent)
     while True:
